@@ -1,0 +1,43 @@
+"""Small neural networks for tables, trained in seconds on a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ranvier.data.reading import read_table
+    from ranvier.errors import DataWarning, DivergenceError, InputError
+    from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+    from ranvier.storage import load, save
+
+# Names load on first use, because scikit-learn and Numba together take over a second to import.
+_HOMES = {
+    "DataWarning": "errors",
+    "DivergenceError": "errors",
+    "InputError": "errors",
+    "MLPClassifier": "estimators.mlp",
+    "MLPRegressor": "estimators.mlp",
+    "load": "storage",
+    "read_table": "data.reading",
+    "save": "storage",
+}
+
+__all__ = [
+    "DataWarning",
+    "DivergenceError",
+    "InputError",
+    "MLPClassifier",
+    "MLPRegressor",
+    "load",
+    "read_table",
+    "save",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ranvier' has no attribute {name!r}")
+    return getattr(import_module(f"ranvier.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,16 @@
+"""The sizes past which input is refused. docs/limits.md gives the reasons."""
+
+from ranvier.errors import InputError
+
+MAX_COLUMNS = 100_000
+MAX_CATEGORIES = 1_000_000
+MAX_CLASSES = 10_000
+MAX_LAYERS = 1_000
+MAX_WEIGHTS = 500_000_000
+MAX_HEADER_BYTES = 64 * 2**20
+
+
+def require_at_most(count: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse `count` of `what` when it is past `limit`."""
+    if count > limit:
+        raise InputError(f"Ranvier takes at most {limit:,} {what}, but there are {count:,}. {remedy}")
