@@ -1,0 +1,281 @@
+"""What each column of a table means, and how to read new rows the same way."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranvier.data import dates
+from ranvier.data.cells import (
+    Cells,
+    Text,
+    as_text,
+    is_frame,
+    require_distinct,
+    require_few_columns,
+    split_columns,
+    to_cells,
+)
+from ranvier.data.levels import (
+    fold,
+    match_spellings,
+    merge_spellings,
+    numbers_are_identifiers,
+    tidy,
+    why_no_category,
+)
+from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, looks_like_value, may_hold_values
+from ranvier.errors import DataWarning, InputError
+from ranvier.limits import MAX_CATEGORIES, require_at_most
+
+__all__ = ["Column", "Field", "Schema", "is_frame"]
+
+_KINDS = ("number", "category", "date", "time", "ignored")
+_KIND_OF_ARRAY = {"M": "date", "m": "time"}
+_BLANK_OF_KIND = {"number": np.nan, "date": np.datetime64("NaT", "us"), "time": np.timedelta64("NaT", "us")}
+
+
+class Field(NamedTuple):
+    """One array that a column yields: numbers, or codes that index `levels`."""
+
+    name: str
+    column: str
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """One training column."""
+
+    name: str
+    kind: str  # "number", "category", "date", "time" (of day, or a duration) or "ignored"
+    levels: tuple[str, ...] = ()  # sorted; the last is "" if there were blanks
+    note: str = ""  # for the summary
+    parts: tuple[str, ...] = ()  # the numbers made from a date or time
+    style: str = ""  # the decimal mark or date order of the training text
+    unit: str = ""  # what stood beside its numbers
+
+    @property
+    def notation(self) -> Notation:
+        """How a number, date or time column was written in training."""
+        return Notation(self.kind, self.style, self.unit)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """The arrays that this column yields."""
+        if self.kind in ("number", "category"):
+            return (Field(self.name, self.name, self.levels),)
+        return tuple(
+            Field(f"{self.name} ({part})", self.name, dates.WEEKDAYS if part == "weekday" else ())
+            for part in self.parts
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a training table: a frame of any library, or a 2-D array of any dtype."""
+
+    columns: tuple[Column, ...]
+    named: bool  # the table had names, all of them strings
+    layouts: tuple[tuple[str, ...], ...] = ()  # the columns that a file without a header may have
+
+    @classmethod
+    def infer(cls, table: Any) -> "Schema":
+        """Decide what each column of `table` means."""
+        names, sources = split_columns(table)
+        labels = names or [f"x{position}" for position in range(len(sources))]
+        columns = (_infer(name, to_cells(source, name)) for name, source in zip(labels, sources, strict=True))
+        return cls(tuple(columns), named=names is not None)
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """What `read` returns, in order."""
+        return tuple(field for column in self.columns for field in column.fields)
+
+    def read(self, table: Any) -> list[np.ndarray]:
+        """One 1-D array for each field, which may share memory with `table`.
+
+        Numbers keep their dtype and have NaN for a blank. Categories are signed codes, with -1 for
+        a value, or a blank, that training did not have.
+        """
+        names, sources = split_columns(table)
+        arrays = []
+        for position, column in self.locate(names, len(sources)).items():
+            arrays += _read(column, to_cells(sources[position], column.name))
+        return arrays
+
+    def locate(self, names: Sequence[str] | None, width: int) -> dict[int, Column]:
+        """The columns in use, in training order, by their position in a table with these `names`."""
+        if names is None or not self.named:
+            if width != len(self.columns):
+                raise InputError(
+                    f"The model was trained on {len(self.columns)} columns, but this table has {width}. "
+                    "Without names on both sides, columns are matched by position."
+                )
+            return {at: column for at, column in enumerate(self.columns) if column.kind != "ignored"}
+        exact = {name: position for position, name in enumerate(names)}
+        trained = {column.name for column in self.columns}
+        used = [column for column in self.columns if column.kind != "ignored"]
+        # A column that bears one training name exactly cannot stand in for another.
+        spare = ["" if name in trained else fold(name) for name in names]
+        found: dict[int, Column] = {}
+        missing = []
+        for column in used:
+            position = exact.get(column.name)
+            if position is None and spare.count(fold(column.name)) == 1:
+                position = spare.index(fold(column.name))
+            if position is None or position in found:
+                missing.append(column.name)
+            else:
+                found[position] = column
+        if missing:
+            raise InputError(
+                f"The model needs the column{'s' * (len(missing) > 1)} {list_some(missing)}, "
+                f"but this table has only {list_some(names, 12)}."
+            )
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        """The schema as plain lists, dicts, strings and Booleans."""
+        columns = [
+            {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(column).items()}
+            for column in self.columns
+        ]
+        return {"columns": columns, "named": self.named, "layouts": [list(names) for names in self.layouts]}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Schema":
+        """The inverse of `to_json`. It checks everything, as `data` comes from a file."""
+        _require(isinstance(data, dict) and set(data) == {"columns", "named", "layouts"}, "its entries")
+        _require(isinstance(data["named"], bool), "'named'")
+        _require(isinstance(data["columns"], list), "'columns'")
+        _require(isinstance(data["layouts"], list) and all(map(_is_names, data["layouts"])), "'layouts'")
+        require_few_columns(len(data["columns"]))
+        columns = tuple(map(_column_from_json, data["columns"]))
+        require_distinct([column.name for column in columns])
+        return cls(columns, data["named"], tuple(map(tuple, data["layouts"])))
+
+
+def list_some(values: Sequence[str], most: int = 5) -> str:
+    """The first few of `values`, for a message."""
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(repr, values[:most])) + more
+
+
+def _infer(name: str, cells: Cells) -> Column:
+    notation = Notation("")
+    if isinstance(cells, Text) and not cells.declared_category and may_hold_values(cells.distinct):
+        cells, notation = _parse(name, cells, expected=None)
+    if isinstance(cells, Text):
+        return _infer_text(name, cells)
+    column = Column(name, _kind_of(cells), style=notation.style, unit=notation.unit)
+    if column.kind == "number":
+        return Column(name, "ignored", note="identifier") if numbers_are_identifiers(name, cells) else column
+    if np.isnat(cells).all():
+        return Column(name, "ignored", note="no values")
+    return replace(column, parts=dates.useful_parts(cells))
+
+
+def _infer_text(name: str, text: Text) -> Column:
+    if reason := why_no_category(name, text):
+        return Column(name, "ignored", note=reason)
+    _require_few_levels(name, len(text.distinct))
+    merged = set(merge_spellings(text.distinct, text.counts().tolist()))
+    levels = tuple(sorted(merged, key=lambda level: (not level, level)))
+    note = ""
+    if (
+        not text.declared_category
+        and len(levels) > 50
+        and 2 * sum(map(looks_like_value, levels)) > len(levels)
+    ):
+        note = "looks partly like numbers or dates, but is read as categories"
+    return Column(name, "category", levels, note)
+
+
+def _require_few_levels(name: str, count: int) -> None:
+    remedy = "Leave the column out, or group its values."
+    require_at_most(count, MAX_CATEGORIES, f"categories in a column such as {name!r}", remedy)
+
+
+def _kind_of(values: np.ndarray) -> str:
+    return _KIND_OF_ARRAY.get(values.dtype.kind, "number")
+
+
+def _parse(name: str, text: Text, expected: Notation | None) -> tuple[Cells, Notation]:
+    """`text` as the numbers, dates or times that it spells, or unchanged if it spells none."""
+    import polars as pl
+
+    from ranvier.data import parsing
+
+    texts = pl.Series(name, text.distinct, pl.String).gather(text.codes)
+    notations = parsing.find_notations(texts, expected)
+    if not notations:
+        return text, Notation("")
+    preferred = (expected.style if expected else "", parsing.point_if_no_comma(texts))
+    notation = parsing.choose(texts, notations, preferred)
+    values = parsing.parse(texts, notation)
+    # Training reads its table after inferring the schema, so this warns once there too.
+    if expected and (strays := parsing.describe_strays(texts, values, notation.kind)):
+        warnings.warn(strays, DataWarning, stacklevel=2)
+    return values.to_numpy(), notation
+
+
+def _read(column: Column, cells: Cells) -> list[np.ndarray]:
+    if column.kind == "category":
+        return [_read_codes(column, as_text(cells, column.name))]
+    values = _parse(column.name, cells, column.notation)[0] if isinstance(cells, Text) else cells
+    assert isinstance(values, np.ndarray)
+    if _kind_of(values) != column.kind:
+        if not np.isnan(values).all():  # a column of blanks has whatever type its library gave it
+            raise InputError(
+                f"Column {column.name!r} held {column.kind}s in training, but here it holds "
+                f"{_kind_of(values)}s such as {values[~np.isnan(values)][0]}."
+            )
+        values = np.full(len(values), _BLANK_OF_KIND[column.kind])
+    return [values] if column.kind == "number" else dates.compute_parts(values, column.parts)
+
+
+def _read_codes(column: Column, text: Text) -> np.ndarray:
+    found = match_spellings(text.distinct, column.levels)
+    codes = np.array(found, dtype=np.min_scalar_type(-len(column.levels)))[text.codes]
+    if unseen := sorted({tidy(value) for value, code in zip(text.distinct, found, strict=True) if code < 0}):
+        what = ["blanks"] * ("" in unseen) + [list_some([value for value in unseen if value])]
+        warnings.warn(
+            f"Column {column.name!r} has values not seen in training, in {np.count_nonzero(codes < 0):,} "
+            f"of {len(codes):,} rows: {', '.join(filter(None, what))}.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return codes
+
+
+def _column_from_json(data: Any) -> Column:
+    _require(isinstance(data, dict) and set(data) == {field.name for field in fields(Column)}, "a column")
+    for key, value in data.items():
+        _require(_is_names(value) if key in ("levels", "parts") else isinstance(value, str), repr(key))
+    column = Column(**{**data, "levels": tuple(data["levels"]), "parts": tuple(data["parts"])})
+    _require_few_levels(column.name, len(column.levels))
+    allowed_parts = dates.PARTS.get(column.kind, ())
+    _require(
+        column.kind in _KINDS
+        and bool(column.levels) == (column.kind == "category")
+        and bool(column.parts) == bool(allowed_parts)
+        and set(column.parts) <= set(allowed_parts)
+        and column.style in ("", *{"number": DECIMAL_MARKS, "date": DATE_ORDERS}.get(column.kind, ())),
+        f"column {column.name!r}",
+    )
+    return column
+
+
+def _is_names(value: Any) -> bool:
+    """Whether `value` is a list of distinct strings."""
+    is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return is_strings and len(set(value)) == len(value)
+
+
+def _require(condition: bool, what: str) -> None:
+    if not condition:
+        raise InputError(f"The stored description of the columns is damaged: {what} cannot be right.")
