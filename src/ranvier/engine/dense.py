@@ -1,0 +1,138 @@
+"""The dense layer: forward, backward, and learning its weights."""
+
+import numpy as np
+
+from ranvier.engine.codes import Rule
+from ranvier.engine.jit import inlined
+from ranvier.engine.matmul import product, sparse_product, transpose_strip
+from ranvier.engine.plan import INPUT
+from ranvier.engine.pointers import Pointer
+from ranvier.engine.simd import lanes_of
+from ranvier.engine.updates import update
+from ranvier.engine.work import GRADIENT_ROWS, Record, Work
+
+_ACCUMULATE = int(Rule.accumulate)
+
+
+@inlined
+def _sources(work: Work, op: Record) -> Pointer:
+    return work.batch_inputs if op.source == INPUT else work.values + op.source * work.settings.batch
+
+
+@inlined
+def forward(work: Work, op: Record, rows: Pointer, first: int, count: int) -> None:
+    """Places `first` to `first + count` of the batch, which hold the examples `rows[first:]`."""
+    batch, stride = work.settings.batch, op.stride
+    weights = work.weights + op.weights
+    out = work.values + (op.target * batch + first * stride)
+    start, start_row = (weights + op.inputs * stride, 0) if op.has_bias else (out, stride)
+    if op.source == INPUT and work.settings.sparse:
+        for place in range(count):
+            begin = work.starts[rows[first + place]]
+            filled = work.starts[rows[first + place] + 1] - begin
+            base, row = start + place * start_row, out + place * stride
+            sparse_product(work.inputs + begin, work.indices + begin, filled, weights, stride, base, row, op.units)
+    else:
+        source = _sources(work, op) + first * op.source_stride
+        product(source, op.source_stride, 1, weights, start, start_row, out, stride, count, op.inputs, op.units)
+
+
+@inlined
+def backward(work: Work, op: Record, first: int, count: int) -> None:
+    if op.source != INPUT:
+        batch = work.settings.batch
+        deltas = work.deltas + (op.target * batch + first * op.stride)
+        out = work.deltas + (op.source * batch + first * op.source_stride)
+        mirror = work.mirror + op.mirror
+        product(deltas, op.stride, 1, mirror, work.zeros, 0, out, op.source_stride, count, op.units, op.inputs)
+
+
+@inlined
+def _sparse_gradients(
+    work: Work, op: Record, rows: Pointer, count: int, deltas: Pointer, low: int, height: int
+) -> None:
+    """Sort the batch's entries for inputs `low` onwards into a bucket each, then sum each bucket."""
+    capacity = work.settings.batch | 1  # odd, to spread the buckets over the cache
+    sizes = work.bucket_indices + GRADIENT_ROWS * capacity
+    cursors = sizes + GRADIENT_ROWS
+    for bucket in range(height):
+        sizes[bucket] = 0
+    for place in range(count):
+        begin, end = work.starts[rows[place]], work.starts[rows[place] + 1]
+        at = begin + cursors[place]
+        while at < end and work.indices[at] < low + height:
+            bucket = work.indices[at] - low
+            slot = bucket * capacity + sizes[bucket]
+            work.bucket_values[slot] = work.inputs[at]
+            work.bucket_indices[slot] = place
+            sizes[bucket] += 1
+            at += 1
+        cursors[place] = at - begin
+    for bucket in range(height):
+        values, places = work.bucket_values + bucket * capacity, work.bucket_indices + bucket * capacity
+        out = work.gradients + bucket * op.stride
+        sparse_product(values, places, np.int64(sizes[bucket]), deltas, op.stride, work.zeros, out, op.units)
+
+
+@inlined
+def _skip_inputs_below(work: Work, rows: Pointer, count: int, low: int) -> None:
+    """Point each example's cursor at its first entry for input `low` or later."""
+    cursors = work.bucket_indices + GRADIENT_ROWS * ((work.settings.batch | 1) + 1)
+    for place in range(count):
+        indices = work.indices + work.starts[rows[place]]
+        below, span = 0, work.starts[rows[place] + 1] - work.starts[rows[place]]
+        while span > 0 and low > 0:
+            half = span // 2
+            passed = indices[below + half] < low
+            below += (half + 1) * passed
+            span = span - half - 1 if passed else half
+        cursors[place] = below
+
+
+@inlined
+def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: float, decay: float) -> None:
+    """Find the gradient of one part of the layer's weights over the whole batch, and apply the rule."""
+    settings, stride, lanes = work.settings, op.stride, lanes_of(work.weights)
+    weights = work.weights + op.weights
+    sources = _sources(work, op)
+    deltas = work.deltas + op.target * settings.batch
+    sparse = op.source == INPUT and settings.sparse != 0
+    mirrored = op.source != INPUT and settings.rule != _ACCUMULATE
+
+    low, high = 0, op.inputs
+    if settings.parts > 1:
+        grain = lanes if mirrored else 1  # the mirror is written a vector at a time
+        grains = (op.inputs + grain - 1) // grain
+        low = grains * part // settings.parts * grain
+        high = min(grains * (part + 1) // settings.parts * grain, op.inputs)
+    if sparse:
+        _skip_inputs_below(work, rows, count, low)
+
+    # The bias is the last row. Its input is always 1, and it is not penalised.
+    end = high + (op.has_bias if part == settings.parts - 1 else 0)
+    while low < end:
+        is_bias = low == op.inputs
+        height = 1 if is_bias else min(high - low, GRADIENT_ROWS)
+        if sparse and not is_bias:
+            _sparse_gradients(work, op, rows, count, deltas, low, height)
+        else:
+            left, step = (work.zeros + settings.widest, 0) if is_bias else (sources + low, op.source_stride)
+            product(left, 1, step, deltas, work.zeros, 0, work.gradients, stride, height, count, op.units)
+        update(
+            weights + low * stride,
+            settings.weight_plane,
+            work.gradients,
+            height * stride,
+            settings.rule,
+            rate,
+            0.0 if is_bias else settings.penalty / count,
+            0.0 if is_bias else decay,
+            settings.beta_1,
+            settings.beta_2,
+            settings.epsilon,
+        )
+        if mirrored and not is_bias:
+            for row in range(low, low + height, lanes):
+                mirror = work.mirror + (op.mirror + row)
+                transpose_strip(weights + row * stride, stride, high - row, op.units, mirror, op.source_stride)
+        low += height

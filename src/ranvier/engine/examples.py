@@ -1,0 +1,54 @@
+"""Rows of numbers in the forms the engine reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ranvier.engine.codes import Loss
+
+_NO_INDICES, _NO_STARTS = np.empty(0, np.int32), np.empty(0, np.int64)
+
+
+class Inputs(NamedTuple):
+    """A matrix: all of it row after row, or compressed rows with ascending indices."""
+
+    shape: tuple[int, int]
+    values: np.ndarray
+    indices: np.ndarray = _NO_INDICES
+    starts: np.ndarray = _NO_STARTS
+
+    @classmethod
+    def dense(cls, matrix: np.ndarray) -> "Inputs":
+        return cls((matrix.shape[0], matrix.shape[1]), matrix.ravel())
+
+    @property
+    def sparse(self) -> bool:
+        return self.starts.size > 0
+
+    def toarray(self) -> np.ndarray:
+        if not self.sparse:
+            return self.values.reshape(self.shape)
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.indices, self.starts), shape=self.shape).toarray()
+
+
+class Examples(NamedTuple):
+    """Inputs with what is wanted for them, and the loss that compares the two."""
+
+    inputs: Inputs
+    targets: np.ndarray  # (rows, outputs) with NaN for a blank, or (rows, 1) class numbers for softmax
+    loss: Loss
+    loss_parameter: float = 0.0  # Huber's delta or the quantile
+    weights: np.ndarray | None = None
+
+    def check(self, n_outputs: int) -> None:
+        """The engine checks no bounds, so this is the last chance."""
+        n_rows = self.inputs.shape[0]
+        columns = 1 if self.loss is Loss.softmax else n_outputs
+        if self.targets.shape != (n_rows, columns):
+            raise ValueError(f"Targets must have shape {(n_rows, columns)}, got {self.targets.shape}.")
+        if self.weights is not None and self.weights.shape != (n_rows,):
+            raise ValueError(f"Weights must have shape {(n_rows,)}, got {self.weights.shape}.")
+        if self.loss is Loss.softmax and not 0 <= self.targets.min() <= self.targets.max() < n_outputs:
+            raise ValueError(f"Class numbers must lie from 0 to {n_outputs - 1}.")

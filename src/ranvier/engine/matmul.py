@@ -1,0 +1,184 @@
+"""The one matrix product, its form for a sparse left row, and the transpose.
+
+Rows of the right operand and of the result are padded to whole vectors. Each result is summed in
+the order of k whatever tile holds it, so it does not depend on how the rows were shared out.
+"""
+
+from collections.abc import Callable
+
+from ranvier.engine.host import VECTORS
+from ranvier.engine.jit import kernel
+from ranvier.engine.pointers import Pointer
+from ranvier.engine.simd import Address, Index, Variable, cases, emitted, lanes_of, loop
+
+# The tile's sums, one row of the right operand and one number of the left fill the registers.
+TILE_ROWS = 6
+TILE_VECTORS = 4 if VECTORS.registers >= 32 else 2
+SPARSE_VECTORS = 8
+# This many rows of the right operand, one tile wide, stay in the nearest caches.
+DEPTH = 128
+
+
+def _emit_tile(
+    left: list[Address],
+    left_step: Index | int,
+    right_row: Callable[[Index], Address],
+    depth: Index,
+    start: list[Address],
+    out: list[Address],
+    vectors: int,
+) -> None:
+    offsets = [vector * out[0].lanes for vector in range(vectors)]
+    sums = [[Variable((row + offset).load()) for offset in offsets] for row in start]
+    with loop(depth) as k:
+        right = right_row(k)
+        factors = [(right + offset).load() for offset in offsets]
+        for row, row_sums in zip(left, sums, strict=True):
+            number = (row + k * left_step).load_one()
+            for total, factor in zip(row_sums, factors, strict=True):
+                total.value += number * factor
+    for row, row_sums in zip(out, sums, strict=True):
+        for offset, total in zip(offsets, row_sums, strict=True):
+            (row + offset).store(total.value)
+
+
+@emitted
+def _tile(
+    left: Address,
+    left_row: Index,
+    left_step: Index,
+    right: Address,
+    start: Address,
+    start_row: Index,
+    out: Address,
+    stride: Index,
+    rows: Index,
+    depth: Index,
+    vectors: Index,
+) -> None:
+    for width in cases(vectors, range(1, TILE_VECTORS + 1)):
+        for height in cases(rows, (1, 2, 4, TILE_ROWS)):
+            lefts, starts, outs = (
+                [first + step * row for row in range(height)]
+                for first, step in ((left, left_row), (start, start_row), (out, stride))
+            )
+            _emit_tile(lefts, left_step, lambda k: right + k * stride, depth, starts, outs, width)
+
+
+@kernel
+def product(
+    left: Pointer,
+    left_row: int,
+    left_step: int,
+    right: Pointer,
+    start: Pointer,
+    start_row: int,
+    out: Pointer,
+    stride: int,
+    rows: int,
+    depth: int,
+    columns: int,
+) -> None:
+    """out = start + left @ right, where left[i, k] lies at i * left_row + k * left_step.
+
+    Rows of `right` and `out` lie `stride` apart. A `start_row` of 0 adds the same row, such as a bias,
+    to every result.
+    """
+    lanes = lanes_of(out)
+    column = 0
+    while column < columns:
+        vectors = min((columns - column + lanes - 1) // lanes, TILE_VECTORS)
+        base, base_row = start + column, start_row
+        k = 0
+        while k < depth:
+            span = depth - k if depth - k < DEPTH + DEPTH // 2 else DEPTH
+            row = 0
+            while row < rows:
+                rest = rows - row
+                height = TILE_ROWS if rest >= TILE_ROWS and rest != 8 else 4 if rest >= 4 else min(rest, 2)
+                _tile(
+                    left + (row * left_row + k * left_step),
+                    left_row,
+                    left_step,
+                    right + (k * stride + column),
+                    base + row * base_row,
+                    base_row,
+                    out + (row * stride + column),
+                    stride,
+                    height,
+                    span,
+                    vectors,
+                )
+                row += height
+            base, base_row = out + column, stride
+            k += span
+        column += vectors * lanes
+
+
+@emitted
+def _sparse_tile(
+    values: Address,
+    indices: Address,
+    count: Index,
+    right: Address,
+    stride: Index,
+    start: Address,
+    out: Address,
+    vectors: Index,
+) -> None:
+    for width in cases(vectors, range(1, SPARSE_VECTORS + 1)):
+        _emit_tile([values], 1, lambda k: right + (indices + k).load_index() * stride, count, [start], [out], width)
+
+
+@kernel
+def sparse_product(
+    values: Pointer,
+    indices: Pointer,
+    count: int,
+    right: Pointer,
+    stride: int,
+    start: Pointer,
+    out: Pointer,
+    columns: int,
+) -> None:
+    """One row: out = start + the sum of values[k] * right[indices[k]]."""
+    lanes = lanes_of(out)
+    column = 0
+    while column < columns:
+        rest = (columns - column + lanes - 1) // lanes
+        # Two middling tiles are quicker than a full one and a sliver.
+        vectors = rest if rest <= SPARSE_VECTORS else min((rest + 1) // 2, SPARSE_VECTORS)
+        _sparse_tile(values, indices, count, right + column, stride, start + column, out + column, vectors)
+        column += vectors * lanes
+
+
+@emitted
+def transpose_strip(
+    source: Address, source_row: Index, rows: Index, columns: Index, out: Address, out_row: Index
+) -> None:
+    """Turn up to one vector's worth of rows into one column of vectors, padded with zeros."""
+    lanes = source.lanes
+    with loop(columns, lanes) as column:
+        block = [
+            (source + (rows - 1).at_most(row) * source_row + column).load().where(rows > row, 0)
+            for row in range(lanes)
+        ]
+        half = lanes // 2
+        for _ in range(half.bit_length()):
+            block = [
+                block[row].shuffle(block[row + half], (side + i // 2 + i % 2 * lanes for i in range(lanes)))
+                for row in range(half)
+                for side in (0, half)
+            ]
+        for row, vector in enumerate(block):
+            (out + (column + row) * out_row).store(vector)
+
+
+@emitted
+def copy_row(source: Address, count: Index, out: Address) -> None:
+    """Copy exactly `count` numbers; neither side need be padded."""
+    whole = count - (source.lanes - 1)
+    with loop(whole, source.lanes) as at:
+        (out + at).store((source + at).load())
+    rest = Index(count.builder, count.builder.and_(count.value, count.value.type(source.lanes - 1)))
+    (out + (count - rest)).store_first(rest, (source + (count - rest)).load_first(rest, 0))

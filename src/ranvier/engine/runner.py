@@ -1,0 +1,197 @@
+"""The Python side of the engine: it owns the memory and calls the step loop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ranvier.engine.codes import Rule
+from ranvier.engine.examples import Examples, Inputs
+from ranvier.engine.host import CACHE_LINE, aligned_zeros
+from ranvier.engine.plan import Buffer, Plan
+from ranvier.engine.sweep import BOARD_STEP, sweep
+from ranvier.engine.team import TEAM, available_cores, thread_limit
+from ranvier.engine.updates import FIRST_MOMENT, PLANES
+from ranvier.engine.work import BACKWARD, FORWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS
+
+# Costs are in multiply-adds of one forward pass. A thread pays for itself above the first two.
+_COST_PER_THREAD_STEP = 250_000
+_COST_PER_THREAD_CALL = 2_000_000
+# A call returns to Python, where Ctrl-C is seen, within about a tenth of a second.
+_COST_PER_CALL = 1_000_000_000
+_COST_PER_ROW = 1_000
+_COST_PER_UPDATE = 6
+
+# Where the batch size is ours to choose, a batch's values stay in the second-level cache.
+_FREE_BATCH_BYTES = 300_000
+
+
+class Update(NamedTuple):
+    """How a gradient changes the weights. `penalty` is the L2 strength for a batch's summed loss."""
+
+    rule: Rule
+    penalty: float = 0.0
+    beta_1: float = 0.0
+    beta_2: float = 0.0
+    epsilon: float = 0.0
+
+
+class Sweeper:
+    """Runs one plan over one set of rows, in batches of one size, with scratch memory of its own."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        data: Examples | Inputs,
+        stage: int,
+        batch: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.plan = plan
+        self.inputs = inputs = data.inputs if isinstance(data, Examples) else data
+        n_rows, n_inputs = inputs.shape
+        if n_inputs != plan.input.units:
+            raise ValueError(f"The network takes {plan.input.units} inputs, got {n_inputs}.")
+        if batch is None:
+            batch = max(_FREE_BATCH_BYTES // (plan.row_size * plan.dtype.itemsize * 48), 4) * 48
+        self.batch = batch = max(min(batch, n_rows), 1)
+
+        share = inputs.values.size / max(n_rows * n_inputs, 1)
+        row_cost = sum(
+            block.rows * block.target.stride * (share if block.source == plan.input else 1)
+            for block in plan.blocks
+        )
+        self._step_cost = int(batch * row_cost) + (stage == LEARN) * _COST_PER_UPDATE * plan.weight_size
+        steps = -(-n_rows // batch)
+        threads = min(self._step_cost // _COST_PER_THREAD_STEP, self._step_cost * steps // _COST_PER_THREAD_CALL)
+        self._threads = min(threads, thread_limit(n_jobs)) if threads > 1 else 1
+
+        self._settings = settings = np.zeros(1, SETTINGS)
+        settings["stage"], settings["batch"], settings["seed"] = stage, batch, -1
+        settings["sparse"], settings["widest"] = inputs.sparse, plan.widest
+        settings["plane"] = self._plane = batch * plan.row_size
+        settings["weight_plane"] = plan.weight_size
+        settings["cores"] = available_cores() if self._threads > 1 else 1
+        targets, row_weights = np.empty((0, 0), plan.dtype), None
+        if isinstance(data, Examples):
+            data.check(plan.output.units)
+            settings["loss"], settings["loss_parameter"] = data.loss, data.loss_parameter
+            targets, row_weights = data.targets, data.weights
+        self._memory = (
+            *self._allocate_scratch(stage),
+            *inputs[1:],
+            targets,
+            np.empty(0, plan.dtype) if row_weights is None else row_weights,
+        )
+
+    def _allocate_scratch(self, stage: int) -> tuple[np.ndarray, ...]:
+        plan, batch = self.plan, self.batch
+        gathered = 0 if self.inputs.sparse else batch * plan.input.stride
+        self._scratch = aligned_zeros(3 * self._plane + 2 * plan.widest + gathered, plan.dtype)
+        self._scratch[3 * self._plane + plan.widest] = 1
+        buckets = (GRADIENT_ROWS + 1) * (batch + CACHE_LINE) if self.inputs.sparse and stage == LEARN else 0
+        buckets += -buckets % CACHE_LINE
+        floats = GRADIENT_ROWS * plan.widest + buckets if stage == LEARN else 0
+        return (
+            self._scratch,
+            aligned_zeros(self._threads * floats, plan.dtype).reshape(self._threads, floats),
+            np.empty((self._threads, buckets), np.int32),
+        )
+
+    def _run(
+        self,
+        weights: np.ndarray,
+        mirror: np.ndarray,
+        rows: np.ndarray,
+        rates: np.ndarray | None = None,
+        first_step: int = 0,
+        outputs: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Sweep over `rows` and give each one's loss."""
+        dtype, batch = self.plan.dtype, self.batch
+        losses = np.empty(rows.size, dtype)
+        if rates is None:
+            rates = np.zeros((-(-rows.size // batch), 2))
+        if outputs is None:
+            outputs = np.empty((0, 0), dtype)
+        steps = max(_COST_PER_CALL // (self._step_cost + _COST_PER_ROW * batch), 1)
+        threads = self._threads
+        for step in range(0, len(rates), steps):
+            span = slice(step * batch, (step + steps) * batch)
+            # A late helper may still read these two after the call has returned.
+            settings, board = self._settings.copy(), np.zeros((threads + 1) * BOARD_STEP, np.int64)
+            settings["parts"] = threads
+            network = settings, self.plan.operations, weights, mirror
+            progress = rows[span], first_step + step, rates[step : step + steps], outputs[span], losses[span]
+            TEAM.run(sweep[dtype], (*network, *self._memory, *progress, board), threads)
+        return losses
+
+
+class Evaluator(Sweeper):
+    """Outputs, and losses too when it is given examples."""
+
+    def __init__(self, plan: Plan, data: Examples | Inputs, n_jobs: int | None = None) -> None:
+        super().__init__(plan, data, SCORE if isinstance(data, Examples) else FORWARD, n_jobs=n_jobs)
+
+    def __call__(self, padded: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = np.empty((rows.size, self.plan.output.units), self.plan.dtype)
+        return outputs, self._run(padded, padded[:0], rows, outputs=outputs)
+
+
+class Tracer(Sweeper):
+    """Takes one batch forward and back, and shows what every buffer then holds."""
+
+    def __init__(self, plan: Plan, data: Examples | Inputs, padded: np.ndarray) -> None:
+        super().__init__(plan, data, BACKWARD if isinstance(data, Examples) else FORWARD)
+        self._padded, self._mirror = padded, aligned_zeros(plan.mirror_size, plan.dtype)
+        plan.reflect(padded, self._mirror)
+
+    def visit(self, first: int) -> slice:
+        """Run the batch that starts at row `first`, and give its rows."""
+        rows = slice(first, min(first + self.batch, self.inputs.shape[0]))
+        self._count = self._run(self._padded, self._mirror, np.arange(rows.start, rows.stop)).size
+        return rows
+
+    def values(self, buffer: Buffer) -> np.ndarray:
+        return self._view(buffer, 0)
+
+    def deltas(self, buffer: Buffer) -> np.ndarray:
+        """Derivatives of each row's loss by the buffer's units, before their activation."""
+        return self._view(buffer, 2 * self._plane)
+
+    def _view(self, buffer: Buffer, plane: int) -> np.ndarray:
+        start = plane + buffer.offset * self.batch
+        return self._scratch[start : start + self._count * buffer.stride].reshape(-1, buffer.stride)[:, : buffer.units]
+
+
+class Learner(Sweeper):
+    """Holds weights and their moments, and changes them by an update rule."""
+
+    def __init__(
+        self, plan: Plan, examples: Examples, update: Update, batch: int | None = None, n_jobs: int | None = None
+    ) -> None:
+        super().__init__(plan, examples, LEARN, batch, n_jobs)
+        for name, value in update._asdict().items():
+            self._settings[name] = value
+        self._state = aligned_zeros(PLANES * plan.weight_size, plan.dtype)
+        self.planes = self._state.reshape(PLANES, -1)  # the weights, then the two moments
+        self._mirror = aligned_zeros(plan.mirror_size, plan.dtype)
+
+    def load(self, *flat_planes: np.ndarray) -> None:
+        """Take flat weights, and any moments to go on from."""
+        for flat, padded in zip(flat_planes, self.planes, strict=False):
+            self.plan.pad(flat, padded)
+        self.plan.reflect(self.planes[0], self._mirror)
+
+    def train(self, order: np.ndarray, rates: np.ndarray, first_step: int, seed: int) -> np.ndarray:
+        """Take a step for each row of `rates` (rate, decay), and give each example's loss."""
+        if rates.shape != (-(-order.size // self.batch), 2):
+            raise ValueError(f"Each step needs a rate and a decay, got an array of shape {rates.shape}.")
+        self._settings["seed"] = seed
+        return self._run(self._state, self._mirror, order, rates, first_step)
+
+    def gradient(self, flat: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """The summed loss of `rows` and its gradient. The rule must be `accumulate`."""
+        self.load(flat)
+        self.planes[FIRST_MOMENT] = 0
+        losses = self._run(self._state, self._mirror, rows)
+        return float(losses.sum(dtype=np.float64)), self.plan.flatten(self.planes[FIRST_MOMENT])

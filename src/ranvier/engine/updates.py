@@ -1,0 +1,49 @@
+"""The rules that turn a gradient into a change of weights."""
+
+from ranvier.engine.codes import Rule
+from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop
+
+# Beside the weights lie planes of the same layout, `plane` numbers apart.
+FIRST_MOMENT, SECOND_MOMENT = 1, 2
+PLANES = 3
+
+
+@emitted
+def update(
+    weights: Address,
+    plane: Index,
+    gradients: Address,
+    count: Index,
+    code: Index,
+    rate: Vector,
+    penalty: Vector,
+    decay: Vector,
+    beta_1: Vector,
+    beta_2: Vector,
+    epsilon: Vector,
+) -> None:
+    """Move `count` weights. `penalty` joins the gradient (L2); `decay` acts apart from it (AdamW).
+
+    Adam's correction for its start at zero is already in `rate`.
+    """
+    for rule in cases(code, Rule):
+        with loop(count, weights.lanes) as at:
+            place = weights + at
+            first, second = place + plane * FIRST_MOMENT, place + plane * SECOND_MOMENT
+            if rule is Rule.accumulate:
+                first.store(first.load() + (gradients + at).load())
+                continue
+            weight = place.load()
+            gradient = (gradients + at).load() + penalty * weight
+            if rule is Rule.adam:
+                mean = beta_1 * first.load() + (1 - beta_1) * gradient
+                square = beta_2 * second.load() + (1 - beta_2) * gradient * gradient
+                first.store(mean)
+                second.store(square)
+                step = rate * mean / (square.sqrt() + epsilon)
+            else:
+                step = beta_1 * first.load() + rate * gradient
+                first.store(step)
+                if rule is Rule.nesterov:
+                    step = beta_1 * step + rate * gradient
+            place.store(weight - (step + decay * weight))

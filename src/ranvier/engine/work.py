@@ -1,0 +1,56 @@
+"""What one sweep over some rows is told: its settings and the memory it works on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranvier.engine.pointers import Pointer
+
+# How far a sweep goes with each batch. Each stage includes the ones before it.
+FORWARD, SCORE, BACKWARD, LEARN = range(4)
+
+# Weights are learned this many rows at a time, so that their gradient never leaves the cache.
+# It is a multiple of the tile's height and of every vector length.
+GRADIENT_ROWS = 48
+
+SETTINGS = np.dtype(
+    [
+        ("stage", np.int64),
+        ("batch", np.int64),
+        ("parts", np.int64),  # the pieces that each half of a step is cut into, for the threads
+        ("cores", np.int64),
+        ("sparse", np.int64),
+        ("plane", np.int64),  # scratch holds values, slopes, deltas and inputs this far apart
+        ("weight_plane", np.int64),
+        ("widest", np.int64),
+        ("loss", np.int64),
+        ("loss_parameter", np.float64),
+        ("rule", np.int64),
+        ("penalty", np.float64),
+        ("beta_1", np.float64),
+        ("beta_2", np.float64),
+        ("epsilon", np.float64),
+        ("seed", np.int64),  # of dropout, which a negative one turns off
+    ]
+)
+
+Record = Any
+
+
+class Work(NamedTuple):
+    settings: Record
+    operations: Pointer
+    n_operations: int
+    weights: Pointer
+    mirror: Pointer
+    values: Pointer
+    slopes: Pointer
+    deltas: Pointer
+    batch_inputs: Pointer
+    zeros: Pointer  # a row of them, then a single 1
+    gradients: Pointer  # this thread's own, as are the next two
+    bucket_values: Pointer
+    bucket_indices: Pointer
+    inputs: Pointer
+    indices: Pointer
+    starts: Pointer
