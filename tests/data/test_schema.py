@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ranvier.data import schema as schema_module
+from ranvier.data import levels as levels_module
 from ranvier.data.schema import Schema, is_frame
 from ranvier.errors import DataWarning, InputError
 
@@ -227,7 +227,7 @@ def test_refusals(table, message):
 
 
 def test_too_many_categories(monkeypatch):
-    monkeypatch.setattr(schema_module, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr(levels_module, "MAX_CATEGORIES", 2)
     with pytest.raises(InputError, match=r"at most 2 categories .* 'a', but there are 3"):
         column_of(["x", "y", "z"])
 

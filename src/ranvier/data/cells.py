@@ -127,6 +127,14 @@ def _from_text_series(column: Any, name: str) -> Text:
         except TypeError as error:  # pandas calls a column text when its first values are
             raise _unsupported(name, "lists or dicts") from error
         return Text([_spell(value, name) for value in distinct.tolist()], codes)
+    if column.implementation.is_polars() and column.dtype != nw.String:  # coded already, but with gaps
+        native = column.to_native()
+        present = native.unique().drop_nulls()
+        distinct = present.to_list() + [""] * native.has_nulls()
+        blank = (present.to_physical().max() or 0) + 1
+        dense = np.full(blank + 1, len(present), dtype=np.min_scalar_type(len(present)))
+        dense[present.to_physical().to_numpy()] = np.arange(len(present))
+        return Text(distinct, dense[native.to_physical().cast(int).fill_null(blank).to_numpy()])
     column = column.cast(nw.String).fill_null("")
     distinct = column.unique(maintain_order=True).to_list()
     codes = column.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ranvier.data.cells import Text
+from ranvier.limits import MAX_CATEGORIES, require_at_most
 
 _SHORT_WORDS = {"no", "ok", "on", "y", "n", "t", "f", "m"}
 _IDENTIFIER_NAME = re.compile(
@@ -16,14 +17,20 @@ _IDENTIFIER_NAME = re.compile(
 _FEW_ROWS = 20  # up to here, values that never repeat may well be categories
 
 
+def require_few_levels(name: str, count: int) -> None:
+    """Refuse a column with more categories than the limit."""
+    remedy = "Leave the column out, or group its values."
+    require_at_most(count, MAX_CATEGORIES, f"categories in a column such as {name!r}", remedy)
+
+
 def tidy(text: str) -> str:
     """`text` with one way of writing accents, and without spare spaces."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def fold(text: str) -> str:
-    """What is left of `text` when letter case, letter width and spacing do not count."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    """What is left of `text` when letter case, letter width, spacing and a full stop do not count."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".") or text.strip()
 
 
 def merge_spellings(spellings: Sequence[str], counts: Iterable[int]) -> list[str]:

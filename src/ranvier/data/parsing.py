@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -37,35 +37,60 @@ _ORDERED_DATES = {
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
-def find_notations(texts: pl.Series, expected: Notation | None = None) -> list[Notation]:
+def find_notations(
+    texts: pl.Series, expected: Notation | None = None, given: Collection[str | None] = ()
+) -> list[Notation]:
     """The notations that fit a text column best: none for words, several if the column is ambiguous.
 
     With `expected`, the column is known to be of that kind and unit, and only the style is open.
+    A style in `given` rules out the others of its kind.
     """
     texts = texts.drop_nulls()
     sample = _present(texts.gather_every(len(texts) // _SAMPLE + 1))
     if len(sample) < min(len(texts), _SAMPLE) // 10:
         sample = _present(texts).head(_SAMPLE)
     if expected:
-        return _best_styles(texts, sample, expected)
+        return _best_styles(texts, sample, expected, given)
     if not may_hold_values(sample.to_list()):
         return []
     kinds = [Notation("number", unit=_common_unit(sample)), Notation("date"), Notation("time")]
     fits = []
     for kind in kinds:
-        notations = _best_styles(texts, sample, kind)
+        notations = _best_styles(texts, sample, kind, given)
         fits.append((parse(sample, notations[0]).is_not_null(), notations))
         if fits[-1][0].all():
             break
     readable, notations = max(fits, key=lambda fit: fit[0].sum())
-    if notations[0].kind == "number" and holds_codes(sample):
+    if notations[0].kind == "number" and sample.to_frame().select(_holds_codes(pl.first())).item():
         return []
     return notations if _words_are_strays(sample.filter(readable), sample.filter(~readable)) else []
 
 
-def holds_codes(texts: pl.Series) -> bool:
-    """Whether digits here are codes, such as `007`, and no amounts."""
-    return texts.str.contains(_CODE).any() and not texts.str.contains(r"\d[.,]\d").any()
+def plain_numbers(texts: pl.DataFrame, points_are_safe: bool) -> pl.DataFrame:
+    """Those columns that hold only blanks and numbers as programs write them, as Float64.
+
+    This is the common case of `find_notations` and `parse`, for many columns at once.
+    """
+    if not texts.width:
+        return texts
+    values = texts.lazy().cast(pl.Float64, strict=False).fill_nan(None).collect()
+    doubts = [
+        texts.gather_every(texts.height // _SAMPLE + 1).select(_holds_codes(pl.all())),
+        values.select(pl.all().abs().max().fill_null(2**53) >= 2**53),
+    ]
+    if not points_are_safe:
+        doubts.append(texts.select(pl.all().str.contains(".", literal=True).any()))
+    return pl.DataFrame(
+        after
+        for before, after, *doubted in zip(texts, values, *(doubt.row(0) for doubt in doubts), strict=True)
+        if not any(doubted)
+        if after.count() == before.count() or not holds_words(before.filter(after.is_null()))
+    )
+
+
+def holds_words(texts: pl.Series) -> bool:
+    """Whether any of `texts` is more than a mark for "no value"."""
+    return len(_present(texts.unique())) > 0
 
 
 def choose(texts: pl.Series, notations: Sequence[Notation], preferred: Iterable[str]) -> Notation:
@@ -79,10 +104,10 @@ def choose(texts: pl.Series, notations: Sequence[Notation], preferred: Iterable[
     first, second = (parse(texts, notation) for notation in notations[:2])
     row = int((first != second).arg_max() or 0)
     remedy = (
-        "Say which is the decimal mark with --decimal . or --decimal , (decimal= in read_table)"
+        "Say which is the decimal mark with --decimal . or --decimal , (decimal= in Python)"
         if notations[0].kind == "number"
         else f"Say which with --date-order {notations[0].style} or {notations[1].style} "
-        "(date_order= in read_table)"
+        "(date_order= in Python)"
     )
     raise InputError(
         f"In column {texts.name!r}, {texts[row]!r} could be {first[row]} or {second[row]}, and no other "
@@ -109,14 +134,19 @@ def parse(texts: pl.Series, notation: Notation) -> pl.Series:
 
 def describe_strays(texts: pl.Series, values: pl.Series, kind: str) -> str:
     """A sentence on the texts that `parse` turned into blanks although they were none, or ""."""
-    strays = _present(texts.filter(values.is_null())) if values.null_count() > texts.null_count() else []
+    strays = _present(texts.filter(values.is_null()))
     if len(strays) == 0:
         return ""
-    examples = ", ".join(map(repr, pl.Series(strays).unique(maintain_order=True).head(3)))
+    examples = ", ".join(map(repr, strays.unique(maintain_order=True).head(3)))
     if values.null_count() == len(values):
         raise InputError(f"Column {texts.name!r} should hold {kind}s, but it holds {examples}.")
     count = "1 value that is" if len(strays) == 1 else f"{len(strays):,} values that are"
     return f"Column {texts.name!r} has {count} not a {kind}, taken as blank: {examples}."
+
+
+def _holds_codes(texts: pl.Expr) -> pl.Expr:
+    """Whether digits here are codes, such as `007`, and no amounts."""
+    return texts.str.contains(_CODE).any() & ~texts.str.contains(r"\d[.,]\d").any()
 
 
 def _present(texts: pl.Series) -> pl.Series:
@@ -141,9 +171,13 @@ def _common_unit(sample: pl.Series) -> str:
     return next(iter(units)) if len(units) == 1 and 2 * units.total() > len(texts) else ""
 
 
-def _best_styles(texts: pl.Series, sample: pl.Series, notation: Notation) -> list[Notation]:
+def _best_styles(
+    texts: pl.Series, sample: pl.Series, notation: Notation, given: Collection[str | None]
+) -> list[Notation]:
     """The styles that read the most values. Where they agree on every value, the style stays open."""
     best = [notation._replace(style=style) for style in _STYLES[notation.kind]]
+    if chosen := [candidate for candidate in best if candidate.style in given]:
+        return chosen
     for part in (sample, texts):
         readings = {candidate: parse(part, candidate) for candidate in best}
         most = max(values.count() for values in readings.values())

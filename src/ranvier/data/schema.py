@@ -24,12 +24,12 @@ from ranvier.data.levels import (
     match_spellings,
     merge_spellings,
     numbers_are_identifiers,
+    require_few_levels,
     tidy,
     why_no_category,
 )
 from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, looks_like_value, may_hold_values
 from ranvier.errors import DataWarning, InputError
-from ranvier.limits import MAX_CATEGORIES, require_at_most
 
 __all__ = ["Column", "Field", "Schema", "is_frame"]
 
@@ -182,7 +182,7 @@ def _infer(name: str, cells: Cells) -> Column:
 def _infer_text(name: str, text: Text) -> Column:
     if reason := why_no_category(name, text):
         return Column(name, "ignored", note=reason)
-    _require_few_levels(name, len(text.distinct))
+    require_few_levels(name, len(text.distinct))
     merged = set(merge_spellings(text.distinct, text.counts().tolist()))
     levels = tuple(sorted(merged, key=lambda level: (not level, level)))
     note = ""
@@ -193,11 +193,6 @@ def _infer_text(name: str, text: Text) -> Column:
     ):
         note = "looks partly like numbers or dates, but is read as categories"
     return Column(name, "category", levels, note)
-
-
-def _require_few_levels(name: str, count: int) -> None:
-    remedy = "Leave the column out, or group its values."
-    require_at_most(count, MAX_CATEGORIES, f"categories in a column such as {name!r}", remedy)
 
 
 def _kind_of(values: np.ndarray) -> str:
@@ -257,7 +252,7 @@ def _column_from_json(data: Any) -> Column:
     for key, value in data.items():
         _require(_is_names(value) if key in ("levels", "parts") else isinstance(value, str), repr(key))
     column = Column(**{**data, "levels": tuple(data["levels"]), "parts": tuple(data["parts"])})
-    _require_few_levels(column.name, len(column.levels))
+    require_few_levels(column.name, len(column.levels))
     allowed_parts = dates.PARTS.get(column.kind, ())
     _require(
         column.kind in _KINDS

@@ -1,0 +1,186 @@
+"""Any supported file as a header and blocks of rows. The format is told by content, not by name."""
+
+import gzip
+import io
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+import charset_normalizer
+import polars as pl
+
+from ranvier.data.reading.delimited import DelimitedFile
+from ranvier.data.reading.layout import HEAD_ROWS, Row, find_layout
+from ranvier.data.reading.names import find_column
+from ranvier.data.reading.options import Note, ReadOptions, option
+from ranvier.data.schema import Schema, list_some
+from ranvier.errors import InputError
+
+Source = str | os.PathLike[str] | IO[bytes]
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON_START = re.compile(r'(?:.*\n){0,2}?\s*(\[)?\s*\{\s*"')
+_JSON_STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
+# Left to choose among all code pages, a detector takes short Western text for Baltic or Korean.
+_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+
+
+class Grid(NamedTuple):
+    """A table before its columns have types. Those of Parquet and JSON come with theirs."""
+
+    header: list[str] | None
+    width: int
+    blocks: Callable[[], Iterable[pl.DataFrame]]  # columns named by position from "0"; can be called again
+    notes: list[Note]
+    separator: str = ""
+    spare: int = 0  # columns at the end that are empty in the first rows
+    is_text: bool = True  # its rows were typed or printed, so some may be no data
+    categories: frozenset[int] = frozenset()  # columns that the format declares to be such
+
+
+def describe(source: Source) -> str:
+    """What to call `source` in a message."""
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the input"))
+
+
+@contextmanager
+def open_grid(source: Source, options: ReadOptions, schema: Schema | None) -> Iterator[Grid]:
+    """The table in `source`. A fault in the file, here or while its blocks are read, is an InputError."""
+    try:
+        with ExitStack() as stack:
+            stream = _open(source, stack)
+            if _start(stream).startswith(b"\x1f\x8b"):
+                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+            yield _find_grid(stream, options, schema)
+    except UnicodeError as error:
+        raise _unknown_encoding(f"It is not {getattr(error, 'encoding', options.encoding)} text") from error
+    except (OSError, EOFError, zlib.error, pl.exceptions.ComputeError) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"It cannot be read: {reason}.") from error
+
+
+def _open(source: Source, stack: ExitStack) -> IO[bytes]:
+    if isinstance(source, str | os.PathLike):
+        if source == "-":
+            return io.BytesIO(sys.stdin.buffer.read())
+        stream = stack.enter_context(Path(source).expanduser().open("rb"))
+        return stream if stream.seekable() else io.BytesIO(stream.read())
+    content = source.read()
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
+def _start(stream: IO[bytes], size: int = 8) -> bytes:
+    start = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def _find_grid(stream: IO[bytes], options: ReadOptions, schema: Schema | None) -> Grid:
+    start = _start(stream)
+    if start.startswith(_WORKBOOK_STARTS):
+        return _sheet_grid(stream.read(), options, schema)
+    if options.sheet is not None:
+        raise InputError(f"It is not a workbook, so {option('sheet')} does not apply.")
+    if start.startswith(b"PAR1\x15"):
+        return _typed_grid(pl.read_parquet(stream))
+    encoding = options.encoding or _detect_encoding(stream)
+    text = io.TextIOWrapper(stream, "utf-8-sig" if re.fullmatch("(?i)utf.?8", encoding) else encoding)
+    if json_start := _JSON_START.match(text.read(1000)):
+        text.seek(0)
+        return _typed_grid(_read_json(text.read(), is_array=bool(json_start[1])))
+    file = DelimitedFile(text, options, schema)
+    layout = file.layout
+    if encoding == "cp1252" and not options.encoding:
+        advice = f"If names look garbled, give {option('encoding')}."
+        layout.notes.append(Note(f"The file is not UTF-8, so it was read as Western European text. {advice}"))
+    spare = layout.width - max(row.extent for row in layout.body.rows)
+    return Grid(layout.header, layout.width, file.blocks, layout.notes, file.dialect.separator, spare)
+
+
+def _detect_encoding(stream: IO[bytes]) -> str:
+    sample = _start(stream, 4096)
+    is_wide = sample.startswith((b"\xff\xfe", b"\xfe\xff")) or 4 * sample.count(0) > len(sample)
+    if not is_wide:  # the first accent may be far down
+        blocks = iter(lambda: stream.read(2**20) + stream.readline(), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+        stream.seek(0)
+    encodings = _WIDE_ENCODINGS if is_wide else _ENCODINGS
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=encodings, threshold=0.2 if is_wide else 100, preemptive_behaviour=False
+    )
+    if not matches:
+        raise _unknown_encoding("It is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a workbook")
+    return min((match.encoding for match in matches), key=encodings.index if not is_wide else lambda _: 0)
+
+
+def _unknown_encoding(problem: str) -> InputError:
+    return InputError(f"{problem}. Name its encoding with {option('encoding')}.")
+
+
+def _read_json(text: str, is_array: bool) -> pl.DataFrame:
+    if "NaN" in text or "Infinity" in text:  # no JSON, but Python writes them; as text they read as numbers
+        text = _JSON_STRING_OR_NAN.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text)
+    try:
+        read = pl.read_json if is_array else pl.read_ndjson
+        return read(io.BytesIO(text.encode()), infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        if not is_array:  # Polars does not say which line
+            for number, line in enumerate(text.split("\n"), 1):
+                try:
+                    json.loads(line.strip() or "{}")
+                except json.JSONDecodeError as fault:
+                    reason = f"line {number}, character {fault.colno}: {fault.msg}"
+                    break
+        raise InputError(f"It is not valid JSON with one object for each row ({reason}).") from error
+
+
+def _typed_grid(frame: pl.DataFrame) -> Grid:
+    positions = frame.select(pl.nth(at).alias(str(at)) for at in range(frame.width))
+    categories = frozenset(at for at, dtype in enumerate(frame.dtypes) if dtype in (pl.Categorical, pl.Enum))
+    return Grid(frame.columns, frame.width, lambda: [positions], [], is_text=False, categories=categories)
+
+
+def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> Grid:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        if options.sheet is None:
+            sheets = [book.load_sheet(name, header_row=None) for name in book.sheet_names]
+            sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets}
+            # A cover sheet is much smaller than the data.
+            name = next(name for name, size in sizes.items() if 5 * size >= max(sizes.values()))
+            others = [other for other, size in sizes.items() if size and other != name]
+        else:
+            name, others = find_column(book.sheet_names, options.sheet, "sheet"), []
+        texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise InputError("It is a damaged workbook, or an archive that must be unpacked first.") from error
+    columns = map(_exact_cells, texts.iter_columns(), numbers.iter_columns())
+    rows = [Row(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
+    rows = rows[options.skip or 0 :]
+    layout = find_layout(rows[:HEAD_ROWS], options, schema, is_aligned=False)
+    if others:
+        text = f"Read the sheet {name!r} and not {list_some(others)}. Choose with {option('sheet')}."
+        layout.notes.append(Note(text, True))
+    frame = layout.to_frame(layout.without_footer([row for row in rows if row.line >= layout.first_line]))
+    return Grid(layout.header, layout.width, lambda: [frame], layout.notes)
+
+
+def _exact_cells(texts: pl.Series, numbers: pl.Series) -> list[str]:
+    """A sheet's column as text. The library rounds to nine decimals, and puts times on a day in 1899."""
+    shown = texts.cast(pl.Float64, strict=False)
+    is_rounded = (shown.is_not_null() & (shown != numbers)).fill_null(False)
+    texts = numbers.cast(pl.String).zip_with(is_rounded, texts)
+    return texts.str.strip_chars().str.strip_prefix("1899-12-31 ").fill_null("").to_list()
