@@ -31,10 +31,14 @@ def forward(work: Work, op: Record, rows: Pointer, first: int, count: int) -> No
             begin = work.starts[rows[first + place]]
             filled = work.starts[rows[first + place] + 1] - begin
             base, row = start + place * start_row, out + place * stride
-            sparse_product(work.inputs + begin, work.indices + begin, filled, weights, stride, base, row, op.units)
+            sparse_product(
+                work.inputs + begin, work.indices + begin, filled, weights, stride, base, row, op.units
+            )
     else:
         source = _sources(work, op) + first * op.source_stride
-        product(source, op.source_stride, 1, weights, start, start_row, out, stride, count, op.inputs, op.units)
+        product(
+            source, op.source_stride, 1, weights, start, start_row, out, stride, count, op.inputs, op.units
+        )
 
 
 @inlined
@@ -44,7 +48,9 @@ def backward(work: Work, op: Record, first: int, count: int) -> None:
         deltas = work.deltas + (op.target * batch + first * op.stride)
         out = work.deltas + (op.source * batch + first * op.source_stride)
         mirror = work.mirror + op.mirror
-        product(deltas, op.stride, 1, mirror, work.zeros, 0, out, op.source_stride, count, op.units, op.inputs)
+        product(
+            deltas, op.stride, 1, mirror, work.zeros, 0, out, op.source_stride, count, op.units, op.inputs
+        )
 
 
 @inlined
@@ -134,5 +140,7 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
         if mirrored and not is_bias:
             for row in range(low, low + height, lanes):
                 mirror = work.mirror + (op.mirror + row)
-                transpose_strip(weights + row * stride, stride, high - row, op.units, mirror, op.source_stride)
+                transpose_strip(
+                    weights + row * stride, stride, high - row, op.units, mirror, op.source_stride
+                )
         low += height

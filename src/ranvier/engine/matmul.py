@@ -127,7 +127,9 @@ def _sparse_tile(
     vectors: Index,
 ) -> None:
     for width in cases(vectors, range(1, SPARSE_VECTORS + 1)):
-        _emit_tile([values], 1, lambda k: right + (indices + k).load_index() * stride, count, [start], [out], width)
+        _emit_tile(
+            [values], 1, lambda k: right + (indices + k).load_index() * stride, count, [start], [out], width
+        )
 
 
 @kernel

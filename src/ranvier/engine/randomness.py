@@ -15,7 +15,9 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 def _scramble(builder: ir.IRBuilder, bits: ir.Value, recipe: tuple[int, ...]) -> ir.Value:
     for position, number in enumerate(recipe):
         constant = bits.type(number)
-        bits = builder.mul(bits, constant) if position % 2 else builder.xor(bits, builder.lshr(bits, constant))
+        bits = (
+            builder.mul(bits, constant) if position % 2 else builder.xor(bits, builder.lshr(bits, constant))
+        )
     return bits
 
 

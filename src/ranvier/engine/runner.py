@@ -62,7 +62,9 @@ class Sweeper:
         )
         self._step_cost = int(batch * row_cost) + (stage == LEARN) * _COST_PER_UPDATE * plan.weight_size
         steps = -(-n_rows // batch)
-        threads = min(self._step_cost // _COST_PER_THREAD_STEP, self._step_cost * steps // _COST_PER_THREAD_CALL)
+        threads = min(
+            self._step_cost // _COST_PER_THREAD_STEP, self._step_cost * steps // _COST_PER_THREAD_CALL
+        )
         self._threads = min(threads, thread_limit(n_jobs)) if threads > 1 else 1
 
         self._settings = settings = np.zeros(1, SETTINGS)
@@ -160,14 +162,21 @@ class Tracer(Sweeper):
 
     def _view(self, buffer: Buffer, plane: int) -> np.ndarray:
         start = plane + buffer.offset * self.batch
-        return self._scratch[start : start + self._count * buffer.stride].reshape(-1, buffer.stride)[:, : buffer.units]
+        return self._scratch[start : start + self._count * buffer.stride].reshape(-1, buffer.stride)[
+            :, : buffer.units
+        ]
 
 
 class Learner(Sweeper):
     """Holds weights and their moments, and changes them by an update rule."""
 
     def __init__(
-        self, plan: Plan, examples: Examples, update: Update, batch: int | None = None, n_jobs: int | None = None
+        self,
+        plan: Plan,
+        examples: Examples,
+        update: Update,
+        batch: int | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(plan, examples, LEARN, batch, n_jobs)
         for name, value in update._asdict().items():

@@ -195,7 +195,9 @@ class Address:
         """Up to `count` numbers, then `fill`. Memory past them is not touched."""
         rest = self.zero().like(fill)
         arguments = self._as_vectors(), I32(4), rest.first(count), rest.value
-        return rest.like(call(self.builder, f"llvm.masked.load.{rest.suffix}.p0", rest.value.type, *arguments))
+        return rest.like(
+            call(self.builder, f"llvm.masked.load.{rest.suffix}.p0", rest.value.type, *arguments)
+        )
 
     def store_first(self, count: Index, vector: Vector) -> None:
         arguments = vector.value, self._as_vectors(), I32(4), vector.first(count)
@@ -290,7 +292,9 @@ def emitted(function: Callable[..., Index | int | None]) -> Callable[..., Any]:
 
     @wraps(function, assigned=("__name__", "__doc__"))
     def typer(_: Any, *arguments: Any) -> Any:
-        return (types.none if returns_nothing else types.int64)(types.StarArgTuple.from_types(arguments)), emit
+        return (types.none if returns_nothing else types.int64)(
+            types.StarArgTuple.from_types(arguments)
+        ), emit
 
     del typer.__wrapped__  # Numba must see the variadic signature.
     return intrinsic(typer)

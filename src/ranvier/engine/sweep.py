@@ -44,7 +44,9 @@ def _forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> Non
             dense.forward(work, op, rows, first, count)
             continue
         at = op.target * settings.batch + first * op.stride
-        activate(work.values + at, work.slopes + at, count * op.stride, op.activation, settings.stage >= BACKWARD)
+        activate(
+            work.values + at, work.slopes + at, count * op.stride, op.activation, settings.stage >= BACKWARD
+        )
         if op.dropout > 0 and settings.seed >= 0:
             for place in range(first, first + count):
                 stream = draw(key, index * settings.batch + place)
@@ -122,7 +124,9 @@ def sweep(
     ticket = step = 0
 
     # A helper gives up its core as soon as other callers need it.
-    while step * batch < order.size and (thread == 0 or (thread + 1) * atomic_read(start_of(callers)) <= settings.cores):
+    while step * batch < order.size and (
+        thread == 0 or (thread + 1) * atomic_read(start_of(callers)) <= settings.cores
+    ):
         begin = step * batch
         rows, size = start_of(order) + begin, min(batch, order.size - begin)
         for half in range(2 if settings.stage == LEARN else 1):
@@ -139,7 +143,9 @@ def sweep(
                 if half == 1:
                     for index in range(work.n_operations):
                         if work.operations[index].kind == DENSE:
-                            dense.learn(work, work.operations[index], rows, size, part, rates[step, 0], rates[step, 1])
+                            dense.learn(
+                                work, work.operations[index], rows, size, part, rates[step, 0], rates[step, 1]
+                            )
                 else:
                     for place in range(first, first + count):
                         coming = order[min(begin + place + _LOOK_AHEAD, order.size - 1)]
@@ -152,7 +158,9 @@ def sweep(
                     for place in range(first, first + count):
                         at = tail.target * batch + place * tail.stride
                         if outputs.size:
-                            copy_row(work.values + at, tail.units, start_of(outputs) + (begin + place) * tail.units)
+                            copy_row(
+                                work.values + at, tail.units, start_of(outputs) + (begin + place) * tail.units
+                            )
                         if settings.stage >= SCORE:
                             wanted = start_of(targets) + rows[place] * targets.shape[1]
                             score_row(

@@ -1,0 +1,267 @@
+"""From raw columns to network inputs: fill blanks, scale numbers, spread categories."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranvier import limits
+from ranvier.data.scaling import Scaling, Summary
+from ranvier.data.schema import Column, Field, Schema, list_some
+from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
+from ranvier.engine import columns as kernels
+from ranvier.engine.examples import Inputs
+from ranvier.errors import DataWarning, InputError
+
+# Skipping zeros is quicker when there are this many inputs, of which at most this share is filled.
+_SPARSE_FROM_WIDTH = 64
+_SPARSE_BELOW_SHARE = 0.3
+# A value is far out when it lies this many times the training range beyond it. A rarely filled
+# column shows little of its range in training.
+_FAR_OUT = 5
+_FAR_OUT_IF_RARE = 300
+_RARE_BELOW_SHARE = 0.05
+_LARGEST = np.finfo(np.float64).max
+
+
+class Raw(NamedTuple):
+    """A source read as numbers: a matrix, or one array for each field of its schema."""
+
+    values: Any
+    n_rows: int
+    schema: Schema | None
+
+    @classmethod
+    def of(cls, X: Any, schema: Schema | None) -> "Raw":
+        return cls(schema.read(X.toarray() if is_sparse(X) else X) if schema else X, X.shape[0], schema)
+
+    def matrix(self) -> np.ndarray:
+        """All of it as one float64 array."""
+        if is_sparse(self.values):
+            return self.values.toarray()
+        return np.vstack([block for _, block in float_blocks(self.values, self.n_rows)])
+
+    @property
+    def n_fields(self) -> int:
+        return len(self.schema.fields) if self.schema else self.values.shape[1]
+
+    @classmethod
+    def infer(cls, X: Any) -> "Raw":
+        """Read training rows, as `as_source` gives them."""
+        schema = Schema.infer(X) if is_table(X) else None
+        if schema and not schema.fields:
+            reasons = list_some([f"{column.name} ({column.note})" for column in schema.columns])
+            raise InputError(f"No column is left to learn from: {reasons}.")
+        return cls.of(X, schema)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Inputs are the fields in order, a category as one input a level; then a 0/1 for each flagged field.
+
+    A blank number takes its column's mean. Columns that had blanks in training are `flagged`.
+    """
+
+    schema: Schema | None
+    scaling: Scaling
+    flagged: np.ndarray
+
+    @classmethod
+    def fit(cls, raw: Raw, weights: np.ndarray | None = None, scale: bool = True) -> "Encoder":
+        n_fields = raw.n_fields
+        if not is_sparse(raw.values):
+            limits.require_at_most(
+                n_fields, limits.MAX_COLUMNS, "columns", "Pass a sparse matrix, or fewer columns."
+            )
+        limits.require_memory(200 * n_fields, f"Describing {n_fields:,} columns", "Use fewer columns.")
+        summary = _summarise(raw, weights, Summary.empty(n_fields))
+        return cls(
+            raw.schema,
+            Scaling.of(summary, "sparing" if scale else "none"),
+            np.flatnonzero(summary.has_blanks),
+        )
+
+    def revised(self, raw: Raw, weights: np.ndarray | None) -> "Encoder":
+        """The encoder for going on with more training rows."""
+        return replace(
+            self, scaling=self.scaling.revised(_summarise(raw, weights, self.scaling.summary.copy()))
+        )
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.schema.columns) if self.schema else self.scaling.centre.size
+
+    @property
+    def n_inputs(self) -> int:
+        return int(self._places[-1])
+
+    def field(self, position: int) -> Field:
+        return _field(self.schema, position)
+
+    def input_names(self) -> list[str]:
+        fields = [self.field(position) for position in range(self.scaling.centre.size)]
+        names = [[f"{field.name}={level}" for level in field.levels] or [field.name] for field in fields]
+        return [name for group in names for name in group] + [
+            f"{fields[at].name} is blank" for at in self.flagged
+        ]
+
+    def input_scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """(centre, factor) for each input: the network sees (unscaled - centre) * factor."""
+        widths = np.diff(self._places)
+        return np.repeat(self._recipe[kernels.CENTRE], widths), np.repeat(
+            self._recipe[kernels.FACTOR], widths
+        )
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        """For each field and then each flag, the number of levels; 0 for a number."""
+        levels = np.zeros(self.scaling.centre.size + self.flagged.size, np.int64)
+        if self.schema:
+            levels[: len(self.schema.fields)] = [len(field.levels) for field in self.schema.fields]
+        return levels
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.concatenate([[0], np.maximum(self._levels, 1).cumsum()])
+
+    @cached_property
+    def _recipe(self) -> np.ndarray:
+        scaling, summary = self.scaling, self.scaling.summary
+        with np.errstate(over="ignore", invalid="ignore"):
+            span = summary.high - summary.low
+            margin = span * np.where(summary.nonzero_share < _RARE_BELOW_SHARE, _FAR_OUT_IF_RARE, _FAR_OUT)
+            # Kilograms for grams do not go far below the range, but they go far towards zero.
+            floor = np.where(summary.low * 10 > span, summary.low / 100, -np.inf).clip(summary.low - margin)
+            bounds = np.where(summary.varies, [floor, summary.high + margin], [[-np.inf], [np.inf]])
+        numbers = np.vstack([scaling.centre, scaling.factor, summary.mean, bounds.clip(-_LARGEST, _LARGEST)])
+        # Category codes and flags pass through as they are.
+        recipe = np.repeat([[0], [1], [0], [-_LARGEST], [_LARGEST]], self._levels.size, axis=1)
+        np.copyto(recipe[:, : numbers.shape[1]], numbers, where=self._levels[: numbers.shape[1]] == 0)
+        return recipe
+
+    @cached_property
+    def _filled_per_row(self) -> float:
+        always = (self._levels[: self.scaling.centre.size] > 0) | (self.scaling.centre != 0)
+        return float(np.where(always, 1, self.scaling.summary.nonzero_share).sum() + self.flagged.size)
+
+    def read(self, X: Any, reader: str = "the model") -> Raw:
+        """Read new rows the way the training rows were read. `reader` is for the error message."""
+        X = as_source(X)
+        if self.schema is None and X.shape[1] != self.n_columns:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {reader} is expecting {self.n_columns} features as input."
+            )
+        if self.schema is None and is_table(X):
+            numbers = tuple(Column(self.field(position).name, "number") for position in range(self.n_columns))
+            return Raw.of(X, Schema(numbers, named=False))
+        return Raw.of(X, self.schema)
+
+    def encode(self, raw: Raw, dtype: np.dtype) -> Inputs:
+        """The network's inputs. Warns once for each column with a value unlike any in training."""
+        seen = np.zeros(self._levels.size, np.int64)
+        if is_sparse(raw.values):
+            inputs = self._encode_sparse(raw.values, dtype, seen)
+        else:
+            inputs = self._encode_rows(raw, dtype, seen)
+        if seen.any():
+            self._report(raw, seen)
+        return inputs
+
+    def _encode_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray) -> Inputs:
+        n_rows, width = shape = raw.n_rows, self.n_inputs
+        sparse = width >= _SPARSE_FROM_WIDTH and self._filled_per_row < _SPARSE_BELOW_SHARE * width
+        size = int(n_rows * self._filled_per_row) if sparse else n_rows * width
+        limits.require_memory(
+            size * (dtype.itemsize + 4 * sparse),
+            f"Encoding {n_rows:,} rows as {width:,} inputs",
+            "Use fewer rows.",
+        )
+        values, indices = np.zeros(size, dtype), np.empty(size * sparse, np.int32)
+        starts = np.zeros((n_rows + 1) * sparse, np.int64)
+        places, is_code = self._places[:-1].astype(np.int32), self._levels > 0
+        in_place = not sparse and not is_code.any()
+        for rows, block in float_blocks(raw.values, n_rows):
+            if self.flagged.size:
+                block = np.hstack([block, np.isnan(block.take(self.flagged, axis=1))])
+            out = values if sparse else values[rows.start * width : rows.stop * width]
+            standard = out.reshape(block.shape) if in_place else np.empty(block.shape, dtype)
+            kernels.standardise_rows[dtype](block, self._recipe, seen, standard)
+            if sparse and (needed := starts[rows.start] + block.size + 1) > values.size:
+                for array in (values, indices):
+                    array.resize(needed + needed // 4, refcheck=False)
+            if not in_place:
+                kernels.spread_rows[dtype](
+                    standard, places, is_code, out, indices, starts[rows.start :], width
+                )
+        if sparse:
+            return Inputs(shape, values[: starts[-1]], indices[: starts[-1]], starts)
+        return Inputs(shape, values)
+
+    def _encode_sparse(self, matrix: Any, dtype: np.dtype, seen: np.ndarray) -> Inputs:
+        from scipy import sparse
+
+        n_rows = matrix.shape[0]
+        if self.flagged.size:
+            flags = matrix[:, self.flagged]
+            flags.data = np.isnan(flags.data).astype(float)
+            matrix = sparse.hstack([matrix, flags], format="csr").sorted_indices()
+        if (centred := np.flatnonzero(self.scaling.centre)).size:
+            # The zeros of a centred column do not stay zero, so they need entries.
+            entries = matrix.tocoo()
+            rows = np.concatenate([entries.row, np.repeat(np.arange(n_rows), centred.size)])
+            columns = np.concatenate([entries.col, np.tile(centred, n_rows)])
+            data = np.pad(entries.data, (0, n_rows * centred.size))
+            matrix = sparse.csr_array((data, (rows, columns)), shape=matrix.shape)
+        indices, values = matrix.indices.astype(np.int32, copy=False), np.empty(matrix.nnz, dtype)
+        kernels.standardise_entries[dtype](matrix.data, indices, self._recipe, seen, values)
+        return Inputs(matrix.shape, values, indices, matrix.indptr.astype(np.int64))
+
+    def _report(self, raw: Raw, seen: np.ndarray) -> None:
+        summary, told = self.scaling.summary, set()
+        seen = seen[: summary.low.size]
+        seen[summary.has_blanks] &= ~kernels.SAW_BLANK
+        for position in np.flatnonzero(seen):
+            field = self.field(position)
+            if seen[position] & kernels.SAW_STRAY:
+                values, (floor, ceiling) = _column(raw, position), self._recipe[kernels.FLOOR :, position]
+                _require_finite(field, values)
+                message = (
+                    f"has values such as {values[(values < floor) | (values > ceiling)][0]:g}, far outside the "
+                    f"{summary.low[position]:g} to {summary.high[position]:g} seen in training. Check its units."
+                )
+            else:
+                message = f"has blanks, but had none in training. They are read as its mean, {summary.mean[position]:g}."
+            if field.column not in told:
+                told.add(field.column)
+                warnings.warn(f"Column {field.name!r} {message}", DataWarning, stacklevel=2)
+
+
+def _field(schema: Schema | None, position: int) -> Field:
+    return schema.fields[position] if schema else Field(f"x{position}", f"x{position}")
+
+
+def _column(raw: Raw, position: int) -> np.ndarray:
+    if isinstance(raw.values, list):
+        return raw.values[position]
+    return raw.values[:, [position]].toarray()[:, 0] if is_sparse(raw.values) else raw.values[:, position]
+
+
+def _require_finite(field: Field, values: np.ndarray) -> None:
+    if np.isinf(values).any():
+        raise InputError(
+            f"Column {field.name!r} contains infinity. Replace it with a number or a blank (NaN)."
+        )
+
+
+def _summarise(raw: Raw, weights: np.ndarray | None, summary: Summary) -> Summary:
+    weights = np.ones(raw.n_rows) if weights is None else weights
+    if is_sparse(raw.values):
+        summary.add_sparse(raw.values, weights)
+    else:
+        for rows, block in float_blocks(raw.values, raw.n_rows):
+            summary.add_rows(block, weights[rows])
+    for position in np.flatnonzero((summary.low == -np.inf) | (summary.high == np.inf)):
+        _require_finite(_field(raw.schema, position), _column(raw, position))
+    return summary

@@ -1,0 +1,177 @@
+"""What a network is asked for: targets going in, and answers coming out of its raw scores."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ranvier.data.scaling import Rule, Scaling, Summary
+from ranvier.data.schema import list_some
+from ranvier.engine.codes import Loss
+from ranvier.errors import InputError
+
+_ROBUST_LOSSES = (Loss.absolute_error, Loss.huber, Loss.quantile)
+
+
+def logistic(scores: np.ndarray) -> np.ndarray:
+    """Never quite 0 or 1, so that a log loss stays finite."""
+    return 1 / (1 + np.exp(-scores.clip(-700, 36), dtype=np.float64))
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """One class a row, or with `multilabel` a yes or no for each of several.
+
+    Of two classes, `labels[positive]` is the answer when its probability is above `threshold`.
+    """
+
+    labels: np.ndarray  # sorted, and of the type they were given in
+    multilabel: bool = False
+    positive: int = 1
+    threshold: float = 0.5
+    names: tuple[str, ...] = ()  # of the target columns, where known
+
+    @property
+    def binary(self) -> bool:
+        return self.labels.size == 2 and not self.multilabel
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.binary else self.labels.size
+
+    @property
+    def link(self) -> str:
+        """The function from scores to probabilities."""
+        return "logistic" if self.binary or self.multilabel else "softmax"
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        """Class numbers as one column, or the 0/1 matrix of a multi-label target."""
+        if y.ndim != 1 + self.multilabel or (self.multilabel and y.shape[1] != self.labels.size):
+            expected = f"{self.labels.size} columns of 0 and 1" if self.multilabel else "one label a row"
+            raise InputError(f"The model was trained on {expected}, but y has shape {y.shape}.")
+        if self.multilabel:
+            return y.astype(np.float64)
+        distinct, codes = distinct_labels(y)
+        numbers = {label: number for number, label in enumerate(self.labels.tolist())}
+        if unknown := [label for label in distinct.tolist() if label not in numbers]:
+            raise InputError(
+                f"y has classes not in `self.classes_`: {list_some(unknown)}. "
+                f"The model's classes are {list_some(self.labels.tolist(), 12)}."
+            )
+        return np.array([numbers[label] for label in distinct.tolist()], np.float64)[codes, None]
+
+    def decode(self, scores: np.ndarray) -> np.ndarray:
+        """Probabilities, a column for each label."""
+        if self.link == "logistic":
+            return logistic(np.hstack([-scores, scores]) if self.binary else scores)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def decode_slopes(self, scores: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Turn derivatives of the scores, (rows, outputs, inputs), into those of the probabilities."""
+        probabilities = self.decode(scores)[:, :, None]
+        if self.link == "softmax":
+            return probabilities * (slopes - (probabilities * slopes).sum(axis=1, keepdims=True))
+        return probabilities * (1 - probabilities) * (np.hstack([-slopes, slopes]) if self.binary else slopes)
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """Class numbers, or the 0/1 matrix."""
+        if self.multilabel:
+            return (probabilities > self.threshold).astype(np.int64)
+        if self.binary:
+            return np.where(
+                probabilities[:, self.positive] > self.threshold, self.positive, 1 - self.positive
+            )
+        return probabilities.argmax(axis=1)
+
+    def answer(self, probabilities: np.ndarray) -> np.ndarray:
+        chosen = self.choose(probabilities)
+        return chosen if self.multilabel else self.labels[chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """One or more quantities. With the "exp" link a score is the logarithm of the scaled answer."""
+
+    scaling: Scaling
+    link: str = "identity"
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(
+        cls, y: np.ndarray, weights: np.ndarray | None, loss: Loss, scale: bool, names: tuple[str, ...] = ()
+    ) -> "Numbers":
+        counts = loss is Loss.poisson
+        rule: Rule = "none" if not scale else "ratio" if counts else "standard"
+        scaling = Scaling.of(_summarise(y, weights, loss, Summary.empty(y.shape[1])), rule)
+        return cls(scaling, "exp" if counts else "identity", names)
+
+    def revised(self, y: np.ndarray, weights: np.ndarray | None, loss: Loss) -> "Numbers":
+        self._require_shape(y)
+        return replace(
+            self, scaling=self.scaling.revised(_summarise(y, weights, loss, self.scaling.summary.copy()))
+        )
+
+    @property
+    def n_outputs(self) -> int:
+        return self.scaling.centre.size
+
+    def _require_shape(self, y: np.ndarray) -> None:
+        if y.shape[1] != self.n_outputs:
+            raise InputError(f"The model has {self.n_outputs} targets, but y has {y.shape[1]}.")
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        self._require_shape(y)
+        if self.link == "exp" and (y < 0).any():
+            raise InputError(f"The Poisson loss needs targets of 0 or more, but y has {np.nanmin(y):g}.")
+        return (y - self.scaling.centre) * self.scaling.factor
+
+    def linked(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(scores.clip(max=600), dtype=np.float64) if self.link == "exp" else scores
+
+    def decode(self, scores: np.ndarray) -> np.ndarray:
+        """Values in the targets' units, a column for each."""
+        return self.linked(scores) * self.scaling.scale + self.scaling.centre
+
+    def decode_slopes(self, scores: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        return slopes * (self.decode(scores) if self.link == "exp" else self.scaling.scale)[..., None]
+
+    def answer(self, values: np.ndarray) -> np.ndarray:
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def score_scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """(shift, factor) for each output: unscaled score = score * factor + shift."""
+        if self.link == "exp":
+            return np.log(self.scaling.scale), np.ones(self.n_outputs)
+        return self.scaling.centre, self.scaling.scale
+
+
+Decoder = Classes | Numbers
+
+
+def distinct_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted labels in `y`, and each row's place among them."""
+    if y.dtype != object:
+        labels = np.unique(y)
+        return labels, np.searchsorted(labels, y)
+    # Sorting a million Python strings is many times slower than looking them up.
+    items: list[Any] = y.tolist()
+    try:
+        numbers = {label: number for number, label in enumerate(sorted(set(items)))}
+    except TypeError:
+        kinds = sorted({type(item).__name__ for item in items})
+        raise InputError(
+            f"Unknown label type: y must hold one kind of label, but has {list_some(kinds)}."
+        ) from None
+    return np.array(list(numbers), object), np.fromiter(map(numbers.__getitem__, items), np.int64, y.size)
+
+
+def _summarise(y: np.ndarray, weights: np.ndarray | None, loss: Loss, summary: Summary) -> Summary:
+    if loss in _ROBUST_LOSSES:
+        # These losses are chosen to resist outliers, which must then not set the scale either.
+        median = np.ma.median(np.ma.masked_invalid(y), axis=0).filled(0)
+        reach = 6 * np.ma.median(np.ma.masked_invalid(abs(y - median)), axis=0).filled(0)
+        reach[reach == 0] = np.inf
+        y = y.clip(median - reach, median + reach)
+    summary.add_rows(np.ascontiguousarray(y), np.ones(len(y)) if weights is None else weights)
+    return summary

@@ -1,0 +1,121 @@
+"""What every fitted estimator offers, on top of the `Model` that it holds."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from ranvier.data.encoder import Raw
+from ranvier.data.schema import list_some
+from ranvier.data.targets import Classes
+from ranvier.errors import InputError
+from ranvier.estimators.answers import read_numbers
+from ranvier.model import Model
+
+
+class ModelEstimator(BaseEstimator):
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def model_(self) -> Model:
+        """The encoder, network and decoder."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
+        return self._model
+
+    def _hold(self, model: Model) -> None:
+        self._model = model
+        self.n_features_in_ = model.encoder.n_columns
+        self.n_outputs_ = model.decoder.n_outputs
+        self.n_weights_ = model.network.weights.size
+        if (schema := model.encoder.schema) and schema.named:
+            self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        if isinstance(model.decoder, Classes):
+            self.classes_ = model.decoder.labels
+
+    def _read(self, X: Any) -> Raw:
+        return self.model_.encoder.read(X, type(self).__name__)
+
+    @property
+    def input_names_(self) -> list[str]:
+        """The network's inputs: a name for each number, each level of a category and each blank flag."""
+        return self.model_.encoder.input_names()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A class or value for each row of `X`: shape (rows,), or (rows, targets) if there are several."""
+        return self.model_.predict(self._read(X), self.n_jobs)
+
+    def hidden_activations(self, X: Any) -> list[np.ndarray]:
+        """The output of each hidden layer, as arrays of shape (rows, units)."""
+        model = self.model_
+        return model.network.hidden(model.inputs(self._read(X)))
+
+    def input_gradients(self, X: Any) -> np.ndarray:
+        """Derivatives of each probability or target by each of `input_names_`, in their raw units.
+
+        The shape is (rows, classes or targets, inputs).
+        """
+        return self.model_.slopes(self._read(X))
+
+
+class Classifier(ClassifierMixin, ModelEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
+        return self.model_.estimate(self._read(X), self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
+
+    def set_threshold(self, threshold: float = 0.5, positive: Any = None) -> Self:
+        """Of two classes, predict `positive` (by default the second) where its probability is above `threshold`."""
+        model = self.model_
+        classes, labels = model.decoder, self.classes_.tolist()
+        if not isinstance(classes, Classes) or not (
+            classes.binary or (classes.multilabel and positive is None)
+        ):
+            raise InputError(
+                f"A threshold and a positive class need two classes, but there are {len(labels)}."
+            )
+        if not 0 <= threshold <= 1:
+            raise InputError(f"A threshold must lie from 0 to 1, got {threshold!r}.")
+        if positive is not None and positive not in labels:
+            raise InputError(f"The positive class must be one of {list_some(labels)}; got {positive!r}.")
+        chosen = classes.positive if positive is None else labels.index(positive)
+        self._hold(replace(model, decoder=replace(classes, threshold=float(threshold), positive=chosen)))
+        return self
+
+
+class Regressor(RegressorMixin, ModelEstimator):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets. Each is scored on the rows where it is not blank."""
+        from sklearn.metrics import r2_score
+
+        predicted = self.model_.estimate(self._read(X), self.n_jobs)
+        wanted = read_numbers(y, len(predicted)).values
+        if wanted.shape != predicted.shape:
+            raise InputError(f"The model has {predicted.shape[1]} targets, but y has {wanted.shape[1]}.")
+        weights = np.ones(len(wanted)) if sample_weight is None else np.asarray(sample_weight)
+        scores = [
+            r2_score(column[known], answers[known], sample_weight=weights[known])
+            for column, answers, known in zip(wanted.T, predicted.T, ~np.isnan(wanted.T), strict=True)
+            if known.any()
+        ]
+        return float(np.mean(scores))

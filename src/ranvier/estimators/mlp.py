@@ -1,0 +1,184 @@
+"""`MLPClassifier` and `MLPRegressor`: one plain network, with scikit-learn's parameter names."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from ranvier import limits
+from ranvier.data.scaling import Scaling
+from ranvier.data.schema import list_some
+from ranvier.data.targets import Classes, Decoder, Numbers, distinct_labels
+from ranvier.engine.codes import Loss
+from ranvier.errors import InputError
+from ranvier.estimators import checks
+from ranvier.estimators.answers import Answers, read_labels, read_numbers
+from ranvier.estimators.base import Classifier, Regressor
+from ranvier.estimators.dataset import Dataset
+from ranvier.estimators.trainer import Trainer
+
+_REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
+
+
+@dataclass(repr=False, eq=False)
+class MLPClassifier(Classifier, Trainer):
+    """A multi-layer perceptron for two classes, many classes, or several labels at once.
+
+    It takes every parameter of scikit-learn's class, and raw data: it fills blanks, codes categories
+    and scales numbers itself. docs/estimators.md lists the parameters and fitted attributes.
+
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> MLPClassifier(random_state=0).fit(X, ["same", "differ", "differ", "same"]).predict([[1, 0]]).tolist()
+    ['differ']
+    """
+
+    hidden_layer_sizes: Any = None
+    activation: Any = "relu"
+    _: KW_ONLY
+    class_weight: dict[Any, float] | str | None = None
+
+    loss: ClassVar[str] = "log_loss"
+    _rules = Trainer._rules | {
+        "class_weight": checks.NONE
+        | checks.one_of(["balanced"])
+        | checks.Allowed(
+            "a dict from classes to weights of 0 or more",
+            lambda value: isinstance(value, dict) and all(map(checks.NOT_NEGATIVE.holds, value.values())),
+        )
+    }
+
+    @classmethod
+    def from_weights(
+        cls, coefs: Sequence[Any], intercepts: Sequence[Any], *, classes: Any = None, **parameters: Any
+    ) -> Self:
+        """A fitted classifier with the given `coefs_` and `intercepts_`, on inputs as they are.
+
+        One output is the log odds of the second of two `classes`; more go through softmax. The classes
+        must be in sorted order, and are 0, 1, ... unless given.
+        """
+
+        def decoder(n_outputs: int) -> Classes:
+            labels = np.arange(max(n_outputs, 2)) if classes is None else np.asarray(classes)
+            if not np.array_equal(labels, np.unique(labels)):
+                raise InputError(f"classes must be distinct and in sorted order; got {classes!r}.")
+            return Classes(labels)
+
+        return cls(**parameters)._take_weights(coefs, intercepts, decoder)
+
+    @available_if(Trainer._can_fit_partially)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Train for one epoch on these rows. The first call must name all the `classes`."""
+        if classes is None and not self.__sklearn_is_fitted__():
+            raise InputError("classes must be passed on the first call to partial_fit.")
+        if self.class_weight == "balanced":
+            raise InputError(
+                "partial_fit cannot balance classes that it has yet to see. Give class_weight as a dict."
+            )
+        return self._fit(Dataset.read(X, y, sample_weight, read_labels), incremental=True, classes=classes)
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        return read_labels(y, n_rows)
+
+    def _decoder(self, data: Dataset, previous: Decoder | None, classes: Any) -> Decoder:
+        multilabel = data.y.ndim == 2
+        if previous and classes is None:
+            return previous
+        if multilabel:
+            labels = np.arange(data.y.shape[1])
+        else:
+            labels = distinct_labels(
+                data.y if classes is None else read_labels(classes, len(classes)).values
+            )[0]
+        if isinstance(previous, Classes) and labels.tolist() != previous.labels.tolist():
+            raise InputError(
+                f"`classes={classes!r}` is not the same as on the last call, {list_some(previous.labels.tolist(), 12)}."
+            )
+        limits.require_at_most(labels.size, limits.MAX_CLASSES, "classes", "For a quantity, use regression.")
+        return previous or Classes(labels, multilabel, names=data.names)
+
+    def _loss(self, decoder: Classes) -> tuple[Loss, float, float]:
+        return Loss[decoder.link], 0, 1
+
+    def _row_weights(
+        self, data: Dataset, decoder: Classes, targets: np.ndarray, training: np.ndarray
+    ) -> np.ndarray | None:
+        if self.class_weight is None:
+            return data.weights
+        if decoder.multilabel:
+            raise InputError(
+                "class_weight needs one class a row. For several labels, weight rows with sample_weight."
+            )
+        labels = decoder.labels.tolist()
+        if isinstance(self.class_weight, dict):
+            unknown = [label for label in self.class_weight if label not in labels]
+            # A fold may lack a class that the dict names. Only with others unnamed does it look like a slip.
+            if unknown and len(self.class_weight) - len(unknown) < len(labels):
+                raise InputError(
+                    f"class_weight names {list_some(unknown)}, but the classes are {list_some(labels, 12)}."
+                )
+            by_class = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
+        else:
+            weights = data.weights if targets is training else None
+            totals = np.bincount(training[:, 0].astype(np.int64), weights, len(labels))
+            by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
+        return by_class[targets[:, 0].astype(np.int64)] * (1 if data.weights is None else data.weights)
+
+
+@dataclass(repr=False, eq=False)
+class MLPRegressor(Regressor, Trainer):
+    """A multi-layer perceptron for one or more quantities.
+
+    It takes every parameter of scikit-learn's class, and raw data: it fills blanks, codes categories
+    and scales inputs and targets itself. docs/estimators.md lists the parameters and fitted attributes.
+
+    >>> x = np.linspace(0, 6, 100)
+    >>> MLPRegressor(random_state=0).fit(x[:, None], np.sin(x)).score(x[:, None], np.sin(x)) > 0.99
+    True
+    """
+
+    loss: str = "squared_error"
+    hidden_layer_sizes: Any = None
+    activation: Any = "relu"
+    _: KW_ONLY
+    quantile: float = 0.5
+    huber_delta: float = 1.0
+
+    _rules = Trainer._rules | {
+        "loss": checks.one_of(_REGRESSION_LOSSES),
+        "quantile": checks.number("between 0 and 1", lambda value: 0 < value < 1),
+        "huber_delta": checks.POSITIVE,
+    }
+
+    @classmethod
+    def from_weights(cls, coefs: Sequence[Any], intercepts: Sequence[Any], **parameters: Any) -> Self:
+        """A fitted regressor with the given `coefs_` and `intercepts_`, on values as they are."""
+        regressor = cls(**parameters)
+        link = "exp" if regressor.loss == "poisson" else "identity"
+        return regressor._take_weights(
+            coefs, intercepts, lambda n_outputs: Numbers(Scaling.none(n_outputs), link)
+        )
+
+    @available_if(Trainer._can_fit_partially)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one epoch on these rows."""
+        return self._fit(Dataset.read(X, y, sample_weight, read_numbers), incremental=True)
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        return read_numbers(y, n_rows)
+
+    def _decoder(self, data: Dataset, previous: Decoder | None, classes: Any) -> Decoder:
+        if not isinstance(previous, Numbers):
+            return Numbers.fit(data.y, data.weights, Loss[self.loss], self.scale, data.names)
+        if (previous.link == "exp") != (self.loss == "poisson"):
+            raise InputError("Training cannot go on across a change to or from the Poisson loss. Fit afresh.")
+        return previous.revised(data.y, data.weights, Loss[self.loss])
+
+    def _loss(self, decoder: Numbers) -> tuple[Loss, float, float]:
+        loss = Loss[self.loss]
+        power = 2 if loss in (Loss.squared_error, Loss.huber) else 1
+        # scikit-learn reports this one loss as a mean over the targets, and the others as a sum.
+        share = 1 / decoder.n_outputs if loss is Loss.squared_error else 1
+        unit = share * float(np.mean(decoder.scaling.scale.clip(max=1e150) ** power))
+        return loss, self.huber_delta if loss is Loss.huber else self.quantile, unit

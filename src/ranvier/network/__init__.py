@@ -1,0 +1,1 @@
+"""A network: layer descriptions and one flat vector of weights."""

@@ -1,0 +1,142 @@
+"""The network itself: its outputs, and their derivatives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ranvier import limits
+from ranvier.engine.codes import Loss
+from ranvier.engine.examples import Examples, Inputs
+from ranvier.engine.host import aligned_zeros
+from ranvier.engine.plan import Plan
+from ranvier.engine.runner import Evaluator, Tracer
+from ranvier.errors import InputError
+from ranvier.network.layers import Dense
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The shape of a network. The last layer gives raw scores, which a loss or a decoder takes on."""
+
+    n_inputs: int
+    layers: tuple[Dense, ...]
+
+    def __post_init__(self) -> None:
+        if type(self.n_inputs) is not int or self.n_inputs < 1 or not self.layers:
+            raise InputError("A network needs at least one input and one layer.")
+        limits.require_at_most(len(self.layers), limits.MAX_LAYERS, "layers", "Use fewer.")
+        limits.require_at_most(
+            self.n_weights, limits.MAX_WEIGHTS, "weights", "Use smaller layers or fewer inputs."
+        )
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return self.n_inputs, *(layer.units for layer in self.layers)
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [layer.shape(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+
+    @cached_property
+    def n_weights(self) -> int:
+        return sum(rows * columns for rows, columns in self.shapes)
+
+    def split(self, flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Views of a flat vector as each layer's (weights, biases)."""
+        ends = np.cumsum([rows * columns for rows, columns in self.shapes])
+        matrices = [
+            part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self.shapes, strict=True)
+        ]
+        return [(matrix[:-1], matrix[-1]) for matrix in matrices]
+
+    def penalised(self) -> np.ndarray:
+        """True for each weight that is not a bias."""
+        mask = np.ones(self.n_weights, bool)
+        for _, biases in self.split(mask):
+            biases[:] = False
+        return mask
+
+    def plan(self, dtype: np.dtype) -> Plan:
+        return _plan(self, dtype)
+
+
+@lru_cache(maxsize=64)
+def _plan(architecture: Architecture, dtype: np.dtype) -> Plan:
+    plan = Plan(architecture.n_inputs, dtype)
+    buffer = plan.input
+    for layer in architecture.layers:
+        buffer = layer.add_to(plan, buffer)
+    return plan.finish()
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """An architecture and its weights, float32 or float64. Training gives a new one."""
+
+    architecture: Architecture
+    weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        expected = (self.architecture.n_weights,)
+        if self.weights.shape != expected or self.weights.dtype not in (np.float32, np.float64):
+            raise InputError(
+                f"The network takes {expected[0]:,} float weights, got {self.weights.dtype} of shape {self.weights.shape}."
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The padded copy suits only this processor.
+        return Network, (self.architecture, self.weights)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.weights.dtype
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.architecture.plan(self.dtype)
+
+    @cached_property
+    def padded(self) -> np.ndarray:
+        padded = aligned_zeros(self.plan.weight_size, self.dtype)
+        self.plan.pad(self.weights, padded)
+        return padded
+
+    def with_weights(self, weights: np.ndarray) -> "Network":
+        return replace(self, weights=weights)
+
+    def outputs(self, inputs: Inputs, n_jobs: int | None = None) -> np.ndarray:
+        """Raw scores, (rows, outputs)."""
+        return Evaluator(self.plan, inputs, n_jobs)(self.padded, np.arange(inputs.shape[0]))[0]
+
+    def hidden(self, inputs: Inputs) -> list[np.ndarray]:
+        """Each hidden layer's activations, (rows, units)."""
+        buffers = self.plan.buffers[:-1]
+        results = [np.empty((inputs.shape[0], buffer.units), self.dtype) for buffer in buffers]
+        for tracer, rows in self._trace(inputs):
+            for buffer, result in zip(buffers, results, strict=True):
+                result[rows] = tracer.values(buffer)
+        return results
+
+    def input_slopes(self, inputs: Inputs) -> np.ndarray:
+        """Derivatives of the scores by the inputs, (rows, outputs, inputs)."""
+        plan, (n_rows, n_inputs), n_outputs = self.plan, inputs.shape, self.architecture.sizes[-1]
+        limits.require_memory(
+            32 * n_rows * n_outputs * n_inputs, "The array of derivatives", "Use fewer rows."
+        )
+        slopes = np.zeros((n_rows, n_outputs, n_inputs))
+        fed = [block for block in plan.blocks if block.source == plan.input]
+        for output, seed in enumerate(np.eye(n_outputs, dtype=self.dtype)):
+            for tracer, rows in self._trace(Examples(inputs, np.tile(seed, (n_rows, 1)), Loss.linear)):
+                for block in fed:
+                    slopes[rows, output] += (
+                        tracer.deltas(block.target) @ plan.matrix(block, self.padded)[:n_inputs].T
+                    )
+        return slopes
+
+    def _trace(self, data: Examples | Inputs) -> Iterator[tuple[Tracer, slice]]:
+        tracer = Tracer(self.plan, data, self.padded)
+        for first in range(0, tracer.inputs.shape[0], tracer.batch):
+            yield tracer, tracer.visit(first)

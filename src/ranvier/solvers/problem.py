@@ -1,0 +1,52 @@
+"""What a solver works on: a network, the rows to learn from, and the rows to judge by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ranvier.engine.examples import Examples
+from ranvier.engine.runner import Evaluator
+from ranvier.network.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some rows of a set of examples."""
+
+    examples: Examples
+    rows: np.ndarray
+
+    @cached_property
+    def weight(self) -> float:
+        """The rows' total weight, by which sums of losses are divided."""
+        weights = self.examples.weights
+        return self.rows.size if weights is None else float(weights[self.rows].sum(dtype=np.float64))
+
+    def mean(self, losses: np.ndarray) -> float:
+        return float(losses.sum(dtype=np.float64)) / self.weight
+
+    def loss(self, network: Network) -> float:
+        return self.mean(Evaluator(network.plan, self.examples, 1)(network.padded, self.rows)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise (sum of weighted losses + alpha / 2 * sum of squared weights) / total weight."""
+
+    network: Network  # where to start
+    training: Sample
+    validation: Sample | None = None
+    score: Callable[[np.ndarray], float] | None = None  # of the validation rows' raw scores
+    weight_unit: float = 1.0  # the sample weight that a row weight of 1 stands for
+    loss_unit: float = 1.0  # turns a loss on scaled targets into the one reported
+    n_jobs: int | None = None
+
+    @cached_property
+    def penalised(self) -> np.ndarray:
+        return self.network.architecture.penalised().astype(self.network.dtype)
+
+    def squared_weights(self, flat: np.ndarray) -> float:
+        # Not a BLAS product, whose last digits can depend on its number of threads.
+        return float(np.einsum("i,i,i", flat, flat, self.penalised))

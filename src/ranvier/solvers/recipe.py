@@ -1,0 +1,53 @@
+"""Everything a solver is told, with no choice left open."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+STOCHASTIC = ("sgd", "adam", "adamw")
+
+# What the stopping rule watches. With either validation measure, the best weights are the ones kept.
+Judge = Literal["training_loss", "validation_loss", "validation_score"]
+
+
+def float_type(solver: str) -> np.dtype:
+    """Noisy steps gain nothing from more digits; line searches and curvature need them."""
+    return np.dtype(np.float32 if solver in STOCHASTIC else np.float64)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    solver: str
+    max_iter: int
+    alpha: float = 0.0
+    tol: float = 1e-4
+    patience: float = np.inf
+    judge: Judge = "training_loss"
+    max_fun: int = 15000
+
+    batch_size: int = 200
+    shuffle: bool = True
+    rate: float = 1e-3
+    schedule: str = "constant"
+    power_t: float = 0.5
+    momentum: float = 0.9
+    nesterov: bool = True
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    weight_decay: float = 0.0
+    average: bool = False  # judge and keep a running average of the weights, in which their jitter cancels
+
+    @property
+    def stochastic(self) -> bool:
+        return self.solver in STOCHASTIC
+
+    @property
+    def divergence_message(self) -> str:
+        lower = (
+            f"Lower the learning rate (learning_rate_init is {self.rate:g}), and leave"
+            if self.stochastic
+            else "Leave"
+        )
+        return f"Training diverged: the loss grew without bound. {lower} scaling on (scale=True)."

@@ -1,0 +1,36 @@
+"""How the learning rate changes during training."""
+
+import numpy as np
+
+from ranvier.solvers.progress import Progress
+from ranvier.solvers.recipe import Recipe
+
+# These run their course over max_iter epochs, so reaching it is no failure to converge.
+PLANNED = ("cosine", "one_cycle")
+SCHEDULES = ("constant", "invscaling", "adaptive", "plateau", *PLANNED)
+
+_WARM_UP_SHARE = 0.25
+
+
+def epoch_rates(recipe: Recipe, progress: Progress, steps: int) -> np.ndarray:
+    """The rate for each step of the coming epoch."""
+    if recipe.schedule in PLANNED:
+        done = (progress.iterations + (np.arange(steps) + 0.5) / steps) / recipe.max_iter
+        if recipe.schedule == "one_cycle":
+            done = np.maximum(1 - done / _WARM_UP_SHARE, (done - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))
+        return recipe.rate * (1 + np.cos(np.pi * done)) / 2
+    if recipe.schedule == "invscaling":
+        return np.full(steps, recipe.rate / (progress.rows_seen + 1) ** recipe.power_t)
+    return np.full(steps, recipe.rate / progress.slowdown)
+
+
+def slow_down(recipe: Recipe, progress: Progress) -> bool:
+    """Answer a stall with a lower rate, if the schedule does that and has room left."""
+    if recipe.schedule == "adaptive" and recipe.rate / progress.slowdown > 1e-6:
+        progress.slowdown *= 5
+    elif recipe.schedule == "plateau" and progress.slowdown < 16:
+        progress.slowdown *= 4
+    else:
+        return False
+    progress.stale = 0
+    return True
