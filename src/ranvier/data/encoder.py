@@ -68,6 +68,13 @@ class Encoder:
     scaling: Scaling
     flagged: np.ndarray
 
+    def __post_init__(self) -> None:
+        n_fields, flagged = self.scaling.centre.size, self.flagged
+        if self.schema and len(self.schema.fields) != n_fields:
+            raise InputError(f"The columns give {len(self.schema.fields)} fields, but {n_fields} are scaled.")
+        if flagged.dtype.kind != "i" or not np.array_equal(flagged, np.unique(flagged.clip(0, n_fields - 1))):
+            raise InputError(f"Flagged fields must be rising positions from 0 to {n_fields - 1}.")
+
     @classmethod
     def fit(cls, raw: Raw, weights: np.ndarray | None = None, scale: bool = True) -> "Encoder":
         n_fields = raw.n_fields
@@ -227,12 +234,14 @@ class Encoder:
             if seen[position] & kernels.SAW_STRAY:
                 values, (floor, ceiling) = _column(raw, position), self._recipe[kernels.FLOOR :, position]
                 _require_finite(field, values)
+                stray = values[(values < floor) | (values > ceiling)][0]
                 message = (
-                    f"has values such as {values[(values < floor) | (values > ceiling)][0]:g}, far outside the "
-                    f"{summary.low[position]:g} to {summary.high[position]:g} seen in training. Check its units."
+                    f"has values such as {stray:g}, far outside the {summary.low[position]:g} to "
+                    f"{summary.high[position]:g} seen in training. Check its units."
                 )
             else:
-                message = f"has blanks, but had none in training. They are read as its mean, {summary.mean[position]:g}."
+                mean = summary.mean[position]
+                message = f"has blanks, but had none in training. They are read as its mean, {mean:g}."
             if field.column not in told:
                 told.add(field.column)
                 warnings.warn(f"Column {field.name!r} {message}", DataWarning, stacklevel=2)

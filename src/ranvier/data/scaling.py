@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from ranvier.engine import columns as kernels
 from ranvier.engine.columns import BLANK, HIGH, KNOWN, LOW, NONZERO, ORIGIN, SQUARES, SUM, SUMMARY_ROWS
+from ranvier.errors import InputError
 
 FLOAT64 = np.dtype(np.float64)
 
@@ -19,11 +20,18 @@ Rule = Literal["none", "standard", "sparing", "ratio"]
 _SPARED_BELOW = 0.75
 
 
+@dataclass(frozen=True, eq=False)
 class Summary:
     """Weighted counts, sums and extremes of each column, which more rows can be added to."""
 
-    def __init__(self, table: np.ndarray) -> None:
-        self.table = table
+    table: Annotated[np.ndarray, "any values"]  # an empty column has no origin, and infinite extremes
+
+    def __post_init__(self) -> None:
+        table = self.table
+        if table.dtype != FLOAT64 or table.ndim != 2 or len(table) != SUMMARY_ROWS or not table.size:
+            raise InputError(f"A summary needs {SUMMARY_ROWS} float64 numbers for each column.")
+        if not (table[[KNOWN, NONZERO, BLANK]] >= 0).all():
+            raise InputError("A summary's counts must be 0 or more.")
 
     @classmethod
     def empty(cls, n_columns: int) -> "Summary":
@@ -93,6 +101,13 @@ class Scaling:
     summary: Summary
     centre: np.ndarray
     scale: np.ndarray
+
+    def __post_init__(self) -> None:
+        shape = self.summary.low.shape
+        if any((array.shape, array.dtype) != (shape, FLOAT64) for array in (self.centre, self.scale)):
+            raise InputError("A scaling needs a float64 centre and scale for each column.")
+        if (self.scale < 0).any():
+            raise InputError("A column's scale must be 0 or more.")
 
     @classmethod
     def of(cls, summary: Summary, rule: Rule) -> "Scaling":

@@ -1,10 +1,11 @@
 """What a network is asked for: targets going in, and answers coming out of its raw scores."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from ranvier import limits
 from ranvier.data.scaling import Rule, Scaling, Summary
 from ranvier.data.schema import list_some
 from ranvier.engine.codes import Loss
@@ -25,11 +26,20 @@ class Classes:
     Of two classes, `labels[positive]` is the answer when its probability is above `threshold`.
     """
 
-    labels: np.ndarray  # sorted, and of the type they were given in
+    labels: Annotated[np.ndarray, "any values"]  # sorted, and of the type they were given in
     multilabel: bool = False
     positive: int = 1
     threshold: float = 0.5
     names: tuple[str, ...] = ()  # of the target columns, where known
+
+    def __post_init__(self) -> None:
+        labels = self.labels
+        limits.require_at_most(labels.size, limits.MAX_CLASSES, "classes", "For a quantity, use regression.")
+        if labels.ndim != 1 or not labels.size or not (labels[:-1] < labels[1:]).all():
+            raise InputError("The classes must be distinct and in sorted order.")
+        if self.positive not in (0, 1) or not 0 <= self.threshold <= 1:
+            raise InputError("The positive class must be 0 or 1, and the threshold from 0 to 1.")
+        _require_names(self.names, labels.size if self.multilabel else 1)
 
     @property
     def binary(self) -> bool:
@@ -96,6 +106,11 @@ class Numbers:
     scaling: Scaling
     link: str = "identity"
     names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.link not in ("identity", "exp"):
+            raise InputError(f"The link must be 'identity' or 'exp'; got {self.link!r}.")
+        _require_names(self.names, self.n_outputs)
 
     @classmethod
     def fit(
@@ -164,6 +179,11 @@ def distinct_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             f"Unknown label type: y must hold one kind of label, but has {list_some(kinds)}."
         ) from None
     return np.array(list(numbers), object), np.fromiter(map(numbers.__getitem__, items), np.int64, y.size)
+
+
+def _require_names(names: tuple[str, ...], n_targets: int) -> None:
+    if len(names) not in (0, n_targets):
+        raise InputError(f"There are {len(names)} names for {n_targets} targets.")
 
 
 def _summarise(y: np.ndarray, weights: np.ndarray | None, loss: Loss, summary: Summary) -> Summary:

@@ -1,0 +1,53 @@
+"""The model file. docs/model-file.md describes it. Nothing here needs scikit-learn."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ranvier.errors import InputError
+from ranvier.formats import container
+from ranvier.formats.container import Tensors
+from ranvier.formats.history import check_progress
+from ranvier.formats.output import PathLike
+from ranvier.formats.records import pack, unpack
+from ranvier.model import Model
+from ranvier.solvers.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A model, and what it takes to make an estimator of it again."""
+
+    model: Model
+    estimator: str  # the name of its class
+    parameters: dict[str, Any]
+    progress: Progress  # stored without its arrays
+    report: dict[str, Any] = field(default_factory=dict)  # plain JSON, such as scores
+
+
+def write_model(path: PathLike, saved: SavedModel) -> None:
+    """Write `saved` atomically. The same model always gives the same bytes."""
+    tensors: Tensors = {}
+    with container.explained(f"Cannot save {path}"):
+        content = pack(replace(saved, progress=replace(saved.progress, arrays={})), SavedModel, tensors, "")
+        content["model"]["networks"] = [content["model"].pop("network")]
+        _unpack(content, tensors.copy())  # A file that would be refused must not replace a good one.
+    container.write(path, "model", content, tensors)
+
+
+def read_model(path: PathLike) -> SavedModel:
+    """Read a model file, checking everything in it."""
+    content, tensors = container.read(path, "model")
+    with container.refusing(path, "model"):
+        return _unpack(content, tensors)
+
+
+def _unpack(content: Any, tensors: Tensors) -> SavedModel:
+    model = {**content["model"]}
+    networks = model.pop("networks")
+    if len(networks) != 1:
+        raise InputError(f"It holds {len(networks):,} networks, which may need a newer Ranvier.")
+    saved = unpack(content | {"model": model | {"network": networks[0]}}, SavedModel, tensors, "")
+    check_progress(saved.progress)
+    if saved.progress.arrays:
+        raise InputError("It holds a solver's state, which belongs in a checkpoint.")
+    return saved

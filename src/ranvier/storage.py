@@ -1,0 +1,56 @@
+"""`save` and `load`: a fitted estimator to and from a model file."""
+
+from typing import Any
+
+import numpy as np
+
+from ranvier.data.targets import Classes
+from ranvier.errors import InputError
+from ranvier.estimators.base import Classifier, Regressor
+from ranvier.estimators.checks import check_parameters
+from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+from ranvier.formats import container
+from ranvier.formats.model_file import SavedModel, read_model, write_model
+from ranvier.formats.output import PathLike
+
+# A file can name these classes and no others.
+ESTIMATORS: dict[str, Any] = {estimator.__name__: estimator for estimator in (MLPClassifier, MLPRegressor)}
+
+
+def save(estimator: Any, path: PathLike, *, report: dict[str, Any] | None = None) -> None:
+    """Write a fitted estimator to `path`, atomically. `report` is plain JSON to keep with it.
+
+    A callback or a random generator among the parameters is stored as None.
+    """
+    name = type(estimator).__name__
+    if ESTIMATORS.get(name) is not type(estimator):
+        raise InputError(
+            f"save takes one of Ranvier's own estimators ({', '.join(ESTIMATORS)}), but got a {name}. "
+            "They encode and scale raw data themselves; for anything else, use pickle or skops."
+        )
+    if not estimator.__sklearn_is_fitted__():
+        raise InputError(f"This {name} is not fitted yet. Call `fit` before saving it.")
+    check_parameters(estimator, estimator._rules)
+    parameters = {
+        key: None
+        if callable(value) or isinstance(value, np.random.RandomState | np.random.Generator)
+        else value
+        for key, value in estimator.get_params(deep=False).items()
+    }
+    write_model(path, SavedModel(estimator.model_, name, parameters, estimator.progress_, report or {}))
+
+
+def load(path: PathLike) -> Any:
+    """The fitted estimator that `save` or `ranvier fit` wrote to `path`. No code in the file is run."""
+    saved = read_model(path)
+    with container.refusing(path, "model"):
+        if saved.estimator not in ESTIMATORS:
+            raise InputError(f"It holds a {saved.estimator!r}, which may need a newer Ranvier.")
+        estimator = ESTIMATORS[saved.estimator]()
+        if unknown := sorted(saved.parameters.keys() - estimator.get_params(deep=False).keys()):
+            raise InputError(f"It holds the parameter {unknown[0]!r}, which may need a newer Ranvier.")
+        check_parameters(estimator.set_params(**saved.parameters), estimator._rules)
+        if isinstance(estimator, Regressor if isinstance(saved.model.decoder, Classes) else Classifier):
+            raise InputError(f"Its outputs are not those of a {saved.estimator}.")
+        estimator._restore(saved.model, saved.progress)
+    return estimator
