@@ -62,6 +62,15 @@ def test_every_kind_of_table_reads_alike(make):
     assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["unused", "b", "a"])])
+@pytest.mark.parametrize("library", [pl.DataFrame.clone, pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
+def test_long_text_columns(dtype, library):
+    table = library(pl.DataFrame({"a": pl.Series(["b", None, "a"] * 1000, dtype=dtype)}))
+    schema = Schema.infer(table)
+    assert schema.columns[0].levels == ("a", "b", "")
+    assert_array_equal(schema.read(table), [[1, 2, 0] * 1000])
+
+
 def test_is_frame():
     assert all(is_frame(make(MIXED)) for make in LIBRARIES.values())
     assert not any(map(is_frame, [np.zeros((2, 2)), [[1]], pd.Series([1]), pl.LazyFrame(MIXED)]))
@@ -72,10 +81,12 @@ def test_numbers_are_not_copied():
     assert all(np.shares_memory(array, table) for array in Schema.infer(table).read(table))
 
 
-def test_a_pandas_table_of_words_needs_no_polars():
+def test_a_pandas_table_needs_no_polars():
+    # Polars would also hang in a forked pool.
     code = (
         "import sys, pandas; from ranvier.data.schema import Schema;"
-        "table = pandas.DataFrame({'a': ['x', 'y'], 'b': [1, 2]}); Schema.infer(table).read(table);"
+        "table = pandas.DataFrame({'a': ['x', 'y'], 'b': ['1,5', '2'], 'c': ['1/13/2020', '']});"
+        "Schema.infer(table).read(table);"
         "assert not {'polars', 'sklearn', 'numba'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

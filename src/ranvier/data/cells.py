@@ -113,8 +113,12 @@ def _from_array(values: np.ndarray, name: str) -> Cells:
         return np.array([np.nan if type(item) in blank_types else item for item in items], dtype=np.float64)
     if types != {str}:
         items = [_spell(item, name) for item in items]
+    return _from_strings(items)
+
+
+def _from_strings(items: Sequence[str | None]) -> Text:
     index: dict[str, int] = {}
-    codes = np.array([index.setdefault(item, len(index)) for item in items], dtype=np.int32)
+    codes = np.array([index.setdefault(item or "", len(index)) for item in items], dtype=np.int32)
     return Text(list(index), codes)
 
 
@@ -127,6 +131,9 @@ def _from_text_series(column: Any, name: str) -> Text:
         except TypeError as error:  # pandas calls a column text when its first values are
             raise _unsupported(name, "lists or dicts") from error
         return Text([_spell(value, name) for value in distinct.tolist()], codes)
+    # The library is only quicker on many rows that repeat a few values.
+    if len(column) < 2_000 or (column.dtype == nw.String and column.head(2_000).n_unique() > 1_900):
+        return _from_strings(column.to_list())
     if column.implementation.is_polars() and column.dtype != nw.String:  # coded already, but with gaps
         native = column.to_native()
         present = native.unique().drop_nulls()
@@ -134,7 +141,7 @@ def _from_text_series(column: Any, name: str) -> Text:
         blank = (present.to_physical().max() or 0) + 1
         dense = np.full(blank + 1, len(present), dtype=np.min_scalar_type(len(present)))
         dense[present.to_physical().to_numpy()] = np.arange(len(present))
-        return Text(distinct, dense[native.to_physical().cast(int).fill_null(blank).to_numpy()])
+        return Text(distinct, dense[native.to_physical().fill_null(blank).to_numpy()])
     column = column.cast(nw.String).fill_null("")
     distinct = column.unique(maintain_order=True).to_list()
     codes = column.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)

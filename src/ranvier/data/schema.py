@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranvier.data import dates
+from ranvier.data import dates, parsing
 from ranvier.data.cells import (
     Cells,
     Text,
@@ -28,7 +28,7 @@ from ranvier.data.levels import (
     tidy,
     why_no_category,
 )
-from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, looks_like_value, may_hold_values
+from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, looks_like_value
 from ranvier.errors import DataWarning, InputError
 
 __all__ = ["Column", "Field", "Schema", "is_frame"]
@@ -89,6 +89,11 @@ class Schema:
         labels = names or [f"x{position}" for position in range(len(sources))]
         columns = (_infer(name, to_cells(source, name)) for name, source in zip(labels, sources, strict=True))
         return cls(tuple(columns), named=names is not None)
+
+    @classmethod
+    def of_numbers(cls, width: int) -> "Schema":
+        """The schema of a plain matrix of numbers."""
+        return cls(tuple(Column(f"x{position}", "number") for position in range(width)), named=False)
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -167,10 +172,13 @@ def list_some(values: Sequence[str], most: int = 5) -> str:
 
 def _infer(name: str, cells: Cells) -> Column:
     notation = Notation("")
-    if isinstance(cells, Text) and not cells.declared_category and may_hold_values(cells.distinct):
-        cells, notation = _parse(name, cells, expected=None)
     if isinstance(cells, Text):
-        return _infer_text(name, cells)
+        notations = [] if cells.declared_category else parsing.find_notations(cells)
+        if not notations:
+            return _infer_text(name, cells)
+        # Stray words go unmentioned, as training reads this table next.
+        notation = parsing.choose(name, cells, notations, [parsing.point_if_no_comma(cells)])
+        cells, _ = parsing.parse(name, cells, notation)
     column = Column(name, _kind_of(cells), style=notation.style, unit=notation.unit)
     if column.kind == "number":
         return Column(name, "ignored", note="identifier") if numbers_are_identifiers(name, cells) else column
@@ -199,30 +207,19 @@ def _kind_of(values: np.ndarray) -> str:
     return _KIND_OF_ARRAY.get(values.dtype.kind, "number")
 
 
-def _parse(name: str, text: Text, expected: Notation | None) -> tuple[Cells, Notation]:
-    """`text` as the numbers, dates or times that it spells, or unchanged if it spells none."""
-    import polars as pl
-
-    from ranvier.data import parsing
-
-    texts = pl.Series(name, text.distinct, pl.String).gather(text.codes)
-    notations = parsing.find_notations(texts, expected)
-    if not notations:
-        return text, Notation("")
-    preferred = (expected.style if expected else "", parsing.point_if_no_comma(texts))
-    notation = parsing.choose(texts, notations, preferred)
-    values = parsing.parse(texts, notation)
-    # Training reads its table after inferring the schema, so this warns once there too.
-    if expected and (strays := parsing.describe_strays(texts, values, notation.kind)):
+def _parse(column: Column, text: Text) -> np.ndarray:
+    notations = parsing.find_notations(text, column.notation)
+    notation = parsing.choose(column.name, text, notations, [column.style, parsing.point_if_no_comma(text)])
+    values, strays = parsing.parse(column.name, text, notation)
+    if strays:
         warnings.warn(strays, DataWarning, stacklevel=2)
-    return values.to_numpy(), notation
+    return values
 
 
 def _read(column: Column, cells: Cells) -> list[np.ndarray]:
     if column.kind == "category":
         return [_read_codes(column, as_text(cells, column.name))]
-    values = _parse(column.name, cells, column.notation)[0] if isinstance(cells, Text) else cells
-    assert isinstance(values, np.ndarray)
+    values = _parse(column, cells) if isinstance(cells, Text) else cells
     if _kind_of(values) != column.kind:
         if not np.isnan(values).all():  # a column of blanks has whatever type its library gave it
             raise InputError(

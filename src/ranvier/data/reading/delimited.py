@@ -16,7 +16,7 @@ from ranvier.data.reading.options import WHITESPACE, ReadOptions, option
 from ranvier.data.schema import Schema
 from ranvier.errors import InputError
 
-BLOCK_CHARACTERS = 4 * 2**20
+BLOCK_CHARACTERS = 8 * 2**20
 _HEAD_CHARACTERS = 2**19
 _SNIFFED_CHARACTERS = 8_000
 _NO_SEPARATOR = "\x1f"  # ASCII's unit separator, which typed text does not hold
@@ -53,7 +53,7 @@ class DelimitedFile:
         while ahead:
             block, ahead = ahead, self._read_block()
             if len(ahead) < BLOCK_CHARACTERS:  # so that a footer lies within one block
-                block, ahead = block + ahead, ""
+                block, ahead = (block + ahead).rstrip("\n") + "\n", ""
             lines = block.count("\n") + (not block.endswith("\n"))
             frame = self._parse_regular(block, lines, is_last=not ahead)
             if frame is None:
@@ -97,8 +97,11 @@ class DelimitedFile:
         )
         if self.dialect.separator == ",":  # a decimal comma
             is_split_by_accident = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in rows[1:])
-        starts_with_name = len(rows[0].cells) == 1 and not any(
-            body.is_caption(row) and row.filled == body.width for row in rows[1:HEAD_ROWS]
+        is_title = len(rows) > 1 and rows[1].line > rows[0].line + 1
+        starts_with_name = (
+            len(rows[0].cells) == 1
+            and not is_title
+            and not any(body.is_caption(row) and row.filled == body.width for row in rows[1:HEAD_ROWS])
         )
         if body.width == 1 or (is_split_by_accident and starts_with_name):
             return self.dialect._replace(separator=_NO_SEPARATOR)
@@ -109,10 +112,8 @@ class DelimitedFile:
         separator, quote, escape = self.dialect
         has_quotes = quote in block
         if separator == WHITESPACE and not has_quotes:
-            tabbed = (
-                pl.Series([block]).str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "").str.replace_all("[ \t]+", "\t")
-            )
-            block, separator = tabbed[0], "\t"
+            trimmed = pl.Series(block.split("\n")).str.strip_chars()
+            block, separator = "\n".join(trimmed.str.replace_all("[ \t]+", "\t")), "\t"
         if (
             separator == WHITESPACE
             or escape
@@ -133,17 +134,17 @@ class DelimitedFile:
         if frame.height != lines:
             return None
         if frame.to_series(-1).has_nulls():  # Polars pads short rows without a word
-            quoted = (
-                sum(cells.str.count_matches(separator, literal=True).sum() for cells in frame)
-                if has_quotes
-                else 0
-            )
-            if block.count(separator) - quoted != frame.height * (frame.width - 1) or frame.width == 1:
+            separators = block.count(separator)
+            if has_quotes:
+                separators -= sum(
+                    frame.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)
+                )
+            if separators != frame.height * (frame.width - 1) or frame.width == 1:
                 return None
         if " " in block or not block.isascii() or (separator != "\t" and "\t" in block):
             frame = frame.select(pl.all().str.strip_chars())
         last = Row(0, [cell or "" for cell in frame.row(-1)])
-        if is_last and (not last.filled or self.layout.is_footer(last)):
+        if is_last and (not last.filled or self.layout.is_footer(last, after_gap=True)):
             return None
         return frame
 
@@ -157,11 +158,13 @@ def _sniff(lines: list[str], separator: str | None) -> Dialect:
     if len(sample) > _SNIFFED_CHARACTERS:  # one very long line, of which the start will do
         require_few_columns(max(map(sample.count, [separator] if separator else _SEPARATORS[:-1])) + 1)
         sample = sample[:_SNIFFED_CHARACTERS]
-    found = (
-        clevercsv.Detector().detect(sample, delimiters=[separator] if separator else _SEPARATORS)
-        if sample
-        else None
-    )
+    candidates = [separator] if separator else _SEPARATORS
+    if not separator and not re.search(r"\D,|,\D", sample):  # decimal commas can be as regular as separators
+        lower = lines[len(lines) // 2 :]
+        signs = {";": ";", "\t": "\t", "|": r"\|", WHITESPACE: r",\d+ +-?\d+,\d"}
+        regular = [mark for mark, sign in signs.items() if all(re.search(sign, line) for line in lower)]
+        candidates = regular[:1] or candidates
+    found = clevercsv.Detector().detect(sample, delimiters=candidates) if sample else None
     if found is None:
         if sample and not separator:
             raise InputError(f"It is not clear what separates the columns. Name it with {option('sep')}.")

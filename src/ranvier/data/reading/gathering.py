@@ -1,59 +1,111 @@
 """Blocks of text joined into columns. Plain numbers and repeated words shrink on the way."""
 
-from collections import defaultdict
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ranvier.data import parsing
+from ranvier.data.cells import Text
+from ranvier.data.reading.columns import EXACT_BELOW, holds_words, is_whole
 from ranvier.data.reading.layout import no_rows
 from ranvier.data.reading.options import Note, ReadOptions, count
 from ranvier.data.reading.sources import Grid
 
-_SAMPLE = 1_000
+
+class Gathered(NamedTuple):
+    """Columns by position: Float64 where all is plain numbers, else text with null for a blank."""
+
+    columns: dict[int, pl.Series]
+    marks: dict[int, str]  # the decimal mark of each Float64 column that has fractions
 
 
 def gather(
     grid: Grid, options: ReadOptions, wanted: Collection[int], as_text: Collection[int], keep_blank_rows: bool
-) -> dict[int, pl.Series]:
-    """The `wanted` columns by position: Float64 where all is plain numbers, else text with null for blank.
+) -> Gathered:
+    """The `wanted` columns, of which those in `as_text` stay text.
 
-    Columns in `as_text` stay text. With `keep_blank_rows`, only those at the end are left out.
+    With `keep_blank_rows`, only the blank rows at the end are left out.
     """
-    pieces: dict[str, list[pl.Series]] = defaultdict(list)
-    numbers = {str(at) for at in wanted if at not in as_text}
-    repeated: list[str] | None = None
-    for block in _data_blocks(grid, options, keep_blank_rows):
-        block = block.select(map(str, wanted))
-        texts = [name for name, dtype in block.schema.items() if dtype == pl.String]
-        sample = block.select(texts).gather_every(block.height // _SAMPLE + 1) if texts else block
-        if repeated is None:
-            points_are_safe = not _may_use_decimal_commas(sample.select(texts), grid, options)
-        converted = parsing.plain_numbers(
-            block.select(name for name in texts if name in numbers), points_are_safe
-        )
-        numbers = set(converted.columns)
-        if repeated is None:
-            repeated = [
-                name for name in texts if name not in numbers and 4 * sample[name].n_unique() < sample.height
-            ]
-        for column in block.cast(dict.fromkeys(repeated, pl.Categorical)).with_columns(converted):
-            pieces[column.name].append(column)
-    if not pieces:
+    blocks = _read_ahead(_data_blocks(grid, options, keep_blank_rows))
+    first = next(blocks, None)
+    if first is None:
         raise no_rows()
+    texts = [at for at in wanted if first.to_series(at).dtype == pl.String]
+    spread = first.gather_every(first.height // parsing.SAMPLE_ROWS + 1)
+    samples = {at: Counter(filter(None, spread.to_series(at).to_list())) for at in texts}
+    marks = _plain_marks(samples, grid, options)
+    # A bytearray grows in place, whereas joining pieces at the end needs twice the memory.
+    numbers = {at: bytearray() for at in marks if at not in as_text}
+    others: dict[int, list[pl.Series]] = {}
+    for block in chain([first], blocks):
+        converted = _convert(block, {at: marks[at] for at in numbers})
+        numbers = {at: numbers[at] for at in converted}
+        for at, values in converted.items():
+            numbers[at] += values.data
+        if block is first:
+            others = {at: [] for at in wanted if at not in numbers}
+            repeated = [at for at in others if at in samples and 4 * len(samples[at]) < spread.height]
+        block = block.cast({str(at): pl.Categorical for at in repeated})
+        for at, pieces in others.items():
+            pieces.append(block.to_series(at))
+    columns = {at: pl.Series(np.frombuffer(data), nan_to_null=True) for at, data in numbers.items()}
+    marks = {at: marks[at] for at in numbers if not is_whole(columns[at])}
+    columns |= {at: pl.concat(pieces) for at, pieces in others.items()}
     # A column that began as numbers and went on with words is needed as it was typed.
-    mixed = [int(name) for name, parts in pieces.items() if parts[0].dtype != parts[-1].dtype]
-    columns = gather(grid, options, mixed, mixed, keep_blank_rows) if mixed else {}
-    return {
-        at: columns[at] if at in columns else pl.concat(pieces.pop(str(at)), rechunk=True) for at in wanted
-    }
+    if mixed := [at for at in wanted if at not in columns]:
+        columns |= gather(grid, options, mixed, mixed, keep_blank_rows).columns
+    return Gathered(columns, marks)
 
 
-def _may_use_decimal_commas(sample: pl.DataFrame, grid: Grid, options: ReadOptions) -> bool:
-    """If so, a point may separate thousands, and only the whole file can tell."""
-    if options.decimal or not sample.width:
-        return options.decimal == ","
-    return grid.separator == ";" or pl.concat(sample.get_columns()).str.contains(r"\d,\d").any()
+def _plain_marks(samples: dict[int, Counter[str]], grid: Grid, options: ReadOptions) -> dict[int, str]:
+    """For each column that may be plain numbers, its decimal mark, or "" if only integers are safe."""
+    has_commas = any(re.search(r"\d,\d", "\n".join(sample)) for sample in samples.values())
+    if options.decimal == "." or not (options.decimal or has_commas or grid.separator == ";"):
+        return {at: "." for at, sample in samples.items() if not parsing.are_codes(sample)}
+    marks = {}
+    for at, sample in samples.items():
+        text = Text(list(sample), np.arange(len(sample)))
+        notations = parsing.find_notations(text, given=options.styles)
+        if len(notations) == 1 and notations[0].kind == "number":
+            marks[at] = notations[0].style
+    return marks
+
+
+def _convert(block: pl.DataFrame, marks: dict[int, str]) -> dict[int, np.ndarray]:
+    """Those columns of `marks` that hold only blanks and plain numbers. Polars reads these in bulk."""
+    if not marks:
+        return {}
+    texts = [pl.col(str(at)) for at in marks]
+    for index, mark in enumerate(marks.values()):
+        if mark != ".":  # a point is no part of a plain number here, so it must fail
+            texts[index] = texts[index].str.replace(".", "x", literal=True)
+        if mark == ",":
+            texts[index] = texts[index].str.replace(",", ".", literal=True)
+    converted = {}
+    for at, values in zip(
+        marks, block.select(text.cast(pl.Float64, strict=False) for text in texts), strict=True
+    ):
+        typed = block.to_series(at)
+        if values.null_count() == typed.null_count() or not holds_words(typed.filter(values.is_null())):
+            array = values.to_numpy()
+            if not (np.abs(array) >= EXACT_BELOW).any():
+                converted[at] = array
+    return converted
+
+
+def _read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Decoding takes one core, so the next block is prepared while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _data_blocks(grid: Grid, options: ReadOptions, keep_blank_rows: bool) -> Iterator[pl.DataFrame]:

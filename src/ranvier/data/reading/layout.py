@@ -76,7 +76,7 @@ class Body:
 
     def recurs(self, row: Row, at: int) -> bool:
         """Whether another row has the same in column `at`. A repeat of a whole row of words is no proof."""
-        if at >= self.width or not row.cells[at]:
+        if at >= min(self.width, len(row.cells)) or not row.cells[at]:
             return False
         copies = int(row.line in self._lines)
         if self.valued and self._columns[at].count(row.cells[at]) > copies:
@@ -85,7 +85,8 @@ class Body:
 
     def is_caption(self, row: Row) -> bool:
         """Whether `row` has words where data has numbers, and nothing else in common with data."""
-        if self.values_in(row) or not self.words_in(row):
+        has_only_dashes = len(self.valued) > 1 and set(row.cells) - {""} == {"-"}  # "no unit"
+        if self.values_in(row) or not (self.words_in(row) or has_only_dashes):
             return False
         return not any(self.recurs(row, at) for at in range(len(row.cells)))
 
@@ -106,7 +107,7 @@ class Layout:
     is_aligned: bool  # by whitespace, so that a row cannot show which of its cells is empty
     notes: list[Note]
 
-    def is_footer(self, row: Row, after_gap: bool = True) -> bool:
+    def is_footer(self, row: Row, after_gap: bool) -> bool:
         """Whether `row`, being at the end, is a source line, a remark or a row of totals."""
         at, first = next(((at, cell) for at, cell in enumerate(row.cells) if cell), (0, ""))
         if self.width == 1 or is_blank(first) or self.body.recurs(row, at):
@@ -126,9 +127,10 @@ class Layout:
         """The last rows of a file, less the footer."""
         tail = [at for at in range(len(rows)) if rows[at].filled][-_MOST_FOOTER_ROWS:]
         gap = max((after for before, after in pairwise(tail) if after > before + 1), default=len(rows))
+        is_apart = all(self.is_footer(rows[at], after_gap=True) for at in tail if at >= gap)
         end = len(rows)
         for at in reversed(tail):
-            if rows[at].line == self.first_line or not self.is_footer(rows[at], after_gap=at >= gap):
+            if rows[at].line == self.first_line or not self.is_footer(rows[at], is_apart and at >= gap):
                 break
             end = at
         if end < len(rows):

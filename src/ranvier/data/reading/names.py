@@ -1,6 +1,7 @@
 """Column names: making them unique, and finding the one that a user means."""
 
 import difflib
+import re
 from collections.abc import Sequence
 
 from ranvier.data.levels import fold
@@ -33,10 +34,11 @@ def unique_names(header: Sequence[str], notes: list[Note]) -> list[str]:
     names: dict[str, None] = {}
     for position, cell in enumerate(header, 1):
         name = cell or str(position)
-        while name in names or (name != cell and name in typed):
+        # Polars takes "*" and "^...$" for patterns.
+        while name in names or (name != cell and name in typed) or re.fullmatch(r"\*|\^.*\$", name):
             name = f"{name}_{position}"
         if cell and name != cell:
-            notes.append(Note(f"Column {position} repeats the name {cell!r}, so it is called {name!r}."))
+            notes.append(Note(f"Column {position} is called {name!r}, as the name {cell!r} is taken."))
         names[name] = None
     return list(names)
 
@@ -44,7 +46,7 @@ def unique_names(header: Sequence[str], notes: list[Note]) -> list[str]:
 def names_from_training(schema: Schema, width: int, spare: int) -> list[str]:
     """Names for a file without a header, whose last `spare` of `width` columns may be empty."""
     layouts = (tuple(column.name for column in schema.columns), *schema.layouts)
-    for size in range(width, width - spare - 1, -1):
+    for size in (width, *range(width - spare, width)):
         for layout in layouts:
             if len(layout) == size:
                 return [*layout, *[""] * (width - size)]

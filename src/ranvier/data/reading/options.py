@@ -58,6 +58,11 @@ class ReadOptions:
             ) from None
 
     @property
+    def styles(self) -> tuple[str | None, ...]:
+        """The notation styles that are given."""
+        return self.decimal, self.date_order
+
+    @property
     def separator(self) -> str | None:
         """`sep` as one character."""
         return _SEPARATOR_NAMES.get(self.sep or "", self.sep)

@@ -167,7 +167,7 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         raise InputError("It is a damaged workbook, or an archive that must be unpacked first.") from error
-    columns = map(_exact_cells, texts.iter_columns(), numbers.iter_columns())
+    columns = [_exact_cells(*pair, options.decimal or ".") for pair in zip(texts, numbers, strict=True)]
     rows = [Row(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
     rows = rows[options.skip or 0 :]
     layout = find_layout(rows[:HEAD_ROWS], options, schema, is_aligned=False)
@@ -178,9 +178,10 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
     return Grid(layout.header, layout.width, lambda: [frame], layout.notes)
 
 
-def _exact_cells(texts: pl.Series, numbers: pl.Series) -> list[str]:
+def _exact_cells(texts: pl.Series, numbers: pl.Series, decimal: str) -> list[str]:
     """A sheet's column as text. The library rounds to nine decimals, and puts times on a day in 1899."""
     shown = texts.cast(pl.Float64, strict=False)
     is_rounded = (shown.is_not_null() & (shown != numbers)).fill_null(False)
     texts = numbers.cast(pl.String).zip_with(is_rounded, texts)
+    texts = texts.zip_with(shown.is_null(), texts.str.replace(".", decimal, literal=True))
     return texts.str.strip_chars().str.strip_prefix("1899-12-31 ").fill_null("").to_list()

@@ -149,8 +149,6 @@ def load_table(
             columns, raw = _read_as_trained(grid, options, names, typed, schema, reader)
         else:
             columns, raw = _read_afresh(grid, options, names, typed, reader)
-        if not columns:
-            raise InputError(f"No column is left after {option('drop')}.")
         as_typed = pl.DataFrame([raw[at].cast(pl.String).alias(names[at]) for at in typed])
         notes = tuple(dict.fromkeys(grid.notes))
         return Table(pl.DataFrame(columns), as_typed, notes, describe(source), tuple(names), reader)
@@ -168,9 +166,13 @@ def _read_afresh(
     grid: Grid, options: ReadOptions, names: list[str], typed: list[int], reader: ColumnReader
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
     dropped, declared = (set(_positions(names, specs)) for specs in (options.drop, options.categorical))
+    if len(dropped) == grid.width:
+        raise InputError(f"No column with values is left after {option('drop')}.")
     declared |= grid.categories
     wanted = [at for at in range(grid.width) if at not in dropped or at in typed]
-    raw = gather(grid, options, wanted, {*typed, *declared}, keep_blank_rows=False)
+    raw, marks = gather(grid, options, wanted, {*typed, *declared}, keep_blank_rows=False)
+    for at, mark in marks.items():
+        reader.saw_plain(names[at], mark)
     columns = {at: raw[at].alias(names[at]) for at in wanted if at not in dropped}
     for at in [at for at in columns if not (grid.header and grid.header[at]) and at not in typed]:
         if columns[at].count() == 0 and (grid.header or at >= grid.width - grid.spare):
@@ -183,11 +185,12 @@ def _read_afresh(
     if is_unnamed and 0 in columns and _are_row_names(columns[0]):
         grid.notes.append(Note("Left out the first column, which has no name and only labels the rows."))
         del columns[0]
-    finished = [
-        as_category(column, at in declared) if at in declared or is_text(column) else column
-        for at, column in columns.items()
-    ]
-    return finished, raw
+    if not columns:
+        raise InputError(f"No column with values is left after {option('drop')}.")
+    for at, column in columns.items():
+        if at in declared or is_text(column) or column.count() == 0:
+            columns[at] = as_category(column, at in declared)
+    return list(columns.values()), raw
 
 
 def _are_row_names(column: pl.Series) -> bool:
@@ -199,21 +202,28 @@ def _read_as_trained(
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
     dropped = _positions(names, options.drop)
     places = [at for at in range(grid.width) if at not in dropped]
-    if grid.header and not schema.layouts and not schema.named:
-        located = schema.locate(None, len(places))
-    else:
-        located = replace(schema, named=True).locate([names[at] for at in places], len(places))
+    lookup = [names[at] for at in places]
+    if grid.header and not _was_trained_on_names(schema):
+        lookup = names_from_training(schema, len(places), 0)
+    located = replace(schema, named=True).locate(lookup, len(places))
     used = {places[at]: column for at, column in located.items()}
     words = [at for at, column in used.items() if column.kind == "category"]
-    # A point may separate thousands if it did in training.
-    doubtful = [at for at, column in used.items() if column.style == "," or column.kind != "number"]
-    raw = gather(grid, options, list({*used, *typed}), {*typed, *doubtful}, keep_blank_rows=True)
+    # After decimal commas in training, a point may separate thousands.
+    as_text = [at for at, column in used.items() if column.kind != "number" or column.style == ","]
+    raw, marks = gather(grid, options, list({*used, *typed}) or [0], {*typed, *as_text}, keep_blank_rows=True)
+    for at, mark in marks.items():
+        reader.saw_plain(names[at], mark)
     expected = {column.name: column.notation for column in used.values()}
     values = [raw[at].alias(column.name) for at, column in used.items() if at not in words]
     columns = {column.name: column for column in reader.read(values, expected, grid.notes)}
     columns |= {used[at].name: raw[at].alias(used[at].name) for at in words}
     blank = pl.repeat(None, len(next(iter(raw.values()))), dtype=pl.String, eager=True)
     return [columns.get(column.name, blank.alias(column.name)) for column in schema.columns], raw
+
+
+def _was_trained_on_names(schema: Schema) -> bool:
+    layout = schema.layouts[0] if schema.layouts else ("",)
+    return schema.named and any(name != str(position) for position, name in enumerate(layout, 1))
 
 
 @contextmanager
