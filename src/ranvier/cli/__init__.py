@@ -1,0 +1,54 @@
+"""The `ranvier` command. Commands import heavy libraries only when they run, so that --help is instant."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from ranvier.cli.command import Command, with_option_groups
+from ranvier.cli.fit import fit
+from ranvier.cli.predict import predict
+from ranvier.cli.show import show
+
+app = typer.Typer(
+    name="ranvier",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich's boxes leave too little of 80 columns for the text
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (fit, predict, show):
+    app.command(cls=Command)(with_option_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ranvier {version('ranvier')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ranvier(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Small neural networks for tables, trained in seconds on a CPU.
+
+    \b
+    Examples:
+      ranvier fit penguins.csv --target species -o penguins.rnv
+      ranvier predict penguins.rnv new.csv -o answers.csv
+      ranvier show penguins.rnv
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name need not fit the locale
+    app(prog_name="ranvier")

@@ -1,0 +1,62 @@
+"""What all commands share: groups of options, the layout of --help, and how faults are reported."""
+
+import inspect
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import cache, wraps
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from ranvier.cli import terminal
+from ranvier.errors import InputError
+
+
+class Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        warn_once = cache(terminal.warn)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
+            try:
+                return super().invoke(ctx)
+            except InputError as error:
+                terminal.complain(str(error))
+                raise typer.Exit(2) from None
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None)
+                sections[heading or f"{parameter.param_type_name.title()}s"].append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let `command` take dataclasses. Typer sees each of their fields as an option of its own."""
+    signature = inspect.signature(command)
+    groups: dict[str, Any] = {
+        name: item.annotation for name, item in signature.parameters.items() if is_dataclass(item.annotation)
+    }
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        built = {
+            name: groups[name](**{field: given.pop(field) for field in members[name]}) for name in groups
+        }
+        command(**given, **built)
+
+    flat = [
+        member.replace(kind=member.KEYWORD_ONLY)
+        for name, item in signature.parameters.items()
+        for member in members.get(name, {name: item}).values()
+    ]
+    vars(call)["__signature__"] = signature.replace(parameters=flat)
+    call.__annotations__ = {member.name: member.annotation for member in flat}
+    return call

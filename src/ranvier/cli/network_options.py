@@ -1,0 +1,137 @@
+"""Options that set an estimator's parameters. The estimator itself judges their values."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import typer
+
+from ranvier.cli.options import option
+from ranvier.errors import InputError
+
+_NETWORK, _TRAINING = "Network", "Training"
+
+
+def _per_layer(convert: Callable[[str], Any], example: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            values = tuple(convert(item.strip()) for item in text.split(","))
+        except ValueError:
+            raise typer.BadParameter(f"{text!r} is not of the form {example}.") from None
+        return values[0] if len(values) == 1 else values
+
+    return parse
+
+
+def _layer_sizes(text: str) -> Any:
+    return () if text in ("", "0", "none") else _per_layer(int, "64 or 64,64")(text)
+
+
+def _count_or_word(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"-?\d+", text) else text
+
+
+def _class_weights(text: str) -> str | dict[str, float]:
+    try:
+        pairs = (item.rsplit("=", 1) for item in text.split(","))
+        return text if text == "balanced" else {label: float(weight) for label, weight in pairs}
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is neither balanced nor of the form yes=5,no=1.") from None
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    """Each field is the estimator parameter of that name. None leaves it to the estimator."""
+
+    hidden_layer_sizes: Annotated[
+        Any,
+        option(
+            _NETWORK, "SIZES", "Units in each hidden layer: 64,64; or none.", "--hidden", parser=_layer_sizes
+        ),
+    ] = None
+    activation: Annotated[
+        Any,
+        option(
+            _NETWORK,
+            "NAMES",
+            "relu, tanh, logistic, identity, selu, gelu or mish; or one for each layer.",
+            parser=_per_layer(str, "relu"),
+        ),
+    ] = None
+    dropout: Annotated[
+        Any,
+        option(
+            _NETWORK,
+            "SHARES",
+            "Share of units silenced in training; or one for each layer.",
+            parser=_per_layer(float, "0.1 or 0.2,0.1"),
+        ),
+    ] = None
+    scale: Annotated[
+        bool | None, option(_NETWORK, None, "Whether to scale inputs and targets.", "--scale/--no-scale")
+    ] = None
+    solver: Annotated[str | None, option(_TRAINING, "NAME", "Such as adam, adamw, sgd or lbfgs.")] = None
+    loss: Annotated[
+        str | None,
+        option(
+            _TRAINING, "NAME", "For regression: squared_error, absolute_error, huber, quantile or poisson."
+        ),
+    ] = None
+    quantile: Annotated[float | None, option(_TRAINING, "Q", "The one that --loss quantile predicts.")] = None
+    class_weight: Annotated[
+        Any, option(_TRAINING, "WEIGHTS", "balanced, or by class: yes=5,no=1.", parser=_class_weights)
+    ] = None
+    alpha: Annotated[float | None, option(_TRAINING, "X", "The L2 penalty on weights.")] = None
+    weight_decay: Annotated[float | None, option(_TRAINING, "X", "Decoupled decay, as in AdamW.")] = None
+    learning_rate_init: Annotated[
+        float | None, option(_TRAINING, "X", "The learning rate at the start.", "--learning-rate")
+    ] = None
+    learning_rate: Annotated[
+        str | None,
+        option(
+            _TRAINING,
+            "NAME",
+            "How the rate changes: constant, cosine, one_cycle, plateau, adaptive or invscaling.",
+            "--schedule",
+        ),
+    ] = None
+    momentum: Annotated[float | None, option(_TRAINING, "X", "For sgd, from 0 to 1.")] = None
+    batch_size: Annotated[Any, option(_TRAINING, "N", "Rows in a step, or full.", parser=_count_or_word)] = (
+        None
+    )
+    max_iter: Annotated[
+        int | None, option(_TRAINING, "N", "The most epochs or iterations.", "--max-iter", "--epochs")
+    ] = None
+    early_stopping: Annotated[
+        bool | None,
+        option(
+            _TRAINING,
+            None,
+            "Whether to stop when a part of the training rows, set aside, no longer improves.",
+            "--early-stopping/--no-early-stopping",
+        ),
+    ] = None
+
+    def parameters(self) -> dict[str, Any]:
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+@contextmanager
+def naming_options(context: typer.Context) -> Iterator[None]:
+    """Reword an estimator's error, so that it names the command's options and not Python parameters."""
+    flags = {option.name: "/".join(option.opts) for option in context.command.params}
+    phrases = {"None, or ": "", "(scale=True)": "(drop --no-scale)", "sample_weight": "--weight"}
+    # Quoted text is the user's. A name that is also an English word counts only in backticks or as the
+    # subject of a rule.
+    pieces = r"""(?<!\w)'[^']*'|"[^"]*"|`\w+`|^\w+(?= must )|\b[a-z]+_\w+|None, or |\(scale=True\)"""
+
+    def reword(piece: re.Match[str]) -> str:
+        return (flags | phrases).get(piece[0].strip("`"), piece[0])
+
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub(pieces, reword, str(error))) from error

@@ -1,0 +1,63 @@
+"""Options that several commands take, declared once."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from ranvier.data.reading import ReadOptions
+
+
+def option(section: str | None, value: str | None, text: str, *flags: str, **settings: Any) -> Any:
+    """An option that --help lists under `section`, with `value` standing for what it takes."""
+    return typer.Option(*flags, metavar=value, help=text, rich_help_panel=section, **settings)
+
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="A table: CSV or other text, xlsx, Parquet or JSON Lines; - for stdin."
+    ),
+]
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, from `ranvier fit -o`.")]
+Json = Annotated[bool, option(None, None, "Print one JSON object in place of text.", "--json")]
+Jobs = Annotated[int | None, option(None, "N", "Threads to use; by default all cores.", "--jobs")]
+
+_READING = "Reading the file"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Each field is the `ReadOptions` field of that name."""
+
+    sep: Annotated[str | None, option(_READING, "CHAR", "What separates columns; also tab or space.")] = None
+    decimal: Annotated[str | None, option(_READING, "MARK", "The decimal mark: . or ,")] = None
+    date_order: Annotated[str | None, option(_READING, "ORDER", "dmy, mdy or ymd, for 03/04/20.")] = None
+    encoding: Annotated[str | None, option(_READING, "NAME", "Such as utf-8 or cp1251.")] = None
+    skip: Annotated[int | None, option(_READING, "N", "Lines above the table.")] = None
+    header: Annotated[
+        bool | None, option(_READING, None, "Whether the first row holds names.", "--header/--no-header")
+    ] = None
+    na: Annotated[list[str] | None, option(_READING, "TEXT", "One more mark for a blank. Repeatable.")] = None
+    sheet: Annotated[str | None, option(_READING, "NAME", "A workbook's sheet, by name or position.")] = None
+    drop: Annotated[list[str] | None, option(_READING, "COLUMNS", "Leave these out: a,b. Repeatable.")] = None
+    categorical: Annotated[
+        list[str] | None, option(_READING, "COLUMNS", "Train on these as categories. Repeatable.")
+    ] = None
+
+    def options(self) -> "ReadOptions":
+        from ranvier.data.reading import ReadOptions
+
+        lists: dict[str, Any] = {
+            "na": self.na or (),
+            "drop": split_names(self.drop),
+            "categorical": split_names(self.categorical),
+        }
+        return ReadOptions(**asdict(self) | lists)
+
+
+def split_names(given: list[str] | None) -> list[str]:
+    """`a,b` is two columns, but `Weight, kg` is one."""
+    return [name for names in given or () for name in re.split(r"(?<=.),(?=\S)", names)]

@@ -1,0 +1,75 @@
+"""`ranvier predict`."""
+
+import io
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from ranvier.cli import terminal
+from ranvier.cli.options import Data, Jobs, ModelFile, Reading, option, split_names
+from ranvier.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def predict(
+    model_file: ModelFile,
+    source: Data,
+    *,
+    output: Annotated[
+        str | None, option(None, "FILE", "Write the CSV here, not to stdout.", "-o", "--output")
+    ] = None,
+    probabilities: Annotated[
+        bool, option(None, None, "Add a column for each class.", "--probabilities")
+    ] = False,
+    keep: Annotated[
+        list[str] | None, option(None, "COLUMNS", "Copy these into the output. Repeatable.")
+    ] = None,
+    n_jobs: Jobs = None,
+    reading: Reading,
+) -> None:
+    """Predict for new rows with a saved model.
+
+    The result is CSV with one row for each row of DATA, in order. The answer is in the column `prediction`.
+
+    \b
+    Examples:
+      ranvier predict penguins.rnv new.csv
+      ranvier predict churn.rnv new.csv --keep id --probabilities -o out.csv
+    """
+    from ranvier.formats.output import atomic_output, check_output
+
+    output = None if output == "-" else output
+    if output is not None:
+        check_output(output, [model_file, source])
+
+    from ranvier.data.reading import load_table, write_csv
+    from ranvier.data.targets import Classes
+    from ranvier.formats.model_file import read_model
+    from ranvier.workflows.description import schema_of
+    from ranvier.workflows.predictions import tabulate_predictions
+
+    model = read_model(model_file).model
+    if probabilities and not isinstance(model.decoder, Classes):
+        raise InputError(
+            f"--probabilities needs classes, but {model_file} is a regression model. Leave it out."
+        )
+    table = load_table(source, reading.options(), verbatim=split_names(keep), schema=schema_of(model))
+    terminal.warn_of(table.notes, table.source)
+    answers = tabulate_predictions(model, table, probabilities, n_jobs)
+    if output is None:
+        _print_csv(answers)
+    else:
+        with atomic_output(output) as file:
+            write_csv(answers, file)
+
+
+def _print_csv(answers: "pl.DataFrame") -> None:
+    from ranvier.data.reading import write_csv
+
+    with terminal.writing_results():
+        if sys.stdout.isatty():  # it would obey an escape code in a label
+            write_csv(answers, text := io.BytesIO())
+            print(*map(terminal.printable, text.getvalue().decode().split("\n")), sep="\n", end="")
+        else:
+            write_csv(answers, sys.stdout.buffer)

@@ -1,0 +1,96 @@
+"""Results to stdout and messages to stderr, with the user's text kept as text."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ranvier.errors import InputError
+
+if TYPE_CHECKING:
+    from ranvier.data.reading import Note
+
+_PYTHON_SPELLING = re.compile(r" \(\w+= in Python\)")
+_REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def printable(text: str) -> str:
+    """`text` with escapes in place of the characters that a terminal would obey."""
+    return "".join(ascii(character)[1:-1] if _is_control(character) else character for character in text)
+
+
+def _is_control(character: str) -> bool:
+    category, direction = unicodedata.category(character), unicodedata.bidirectional(character)
+    return category in ("Cc", "Cs", "Zl", "Zp") or direction in _REORDERING
+
+
+@contextmanager
+def writing_results() -> Iterator[None]:
+    """Around writes to stdout. If its reader leaves, as `head` does, the command's work goes on."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"Standard output cannot be written: {error.strerror}.") from error
+
+
+def say(text: str = "") -> None:
+    """Print a paragraph. Only a terminal gets it wrapped, so that a search finds any phrase in a file."""
+    text = _for_shell_users(text)
+    if sys.stdout.isatty():
+        text = textwrap.fill(text, _width(), break_long_words=False, break_on_hyphens=False)
+    with writing_results():
+        print(text)
+
+
+def say_json(result: dict[str, Any]) -> None:
+    with writing_results():
+        print(json.dumps(result, allow_nan=False))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> None:
+    """Print a table between blank lines. The columns at the places `right` are aligned that way."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for place, name in enumerate(header):
+        table.add_column(printable(name), justify="right" if place in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = Console(markup=False, emoji=False, highlight=False, width=_width())
+    with console.capture() as drawn:
+        console.print(table)
+    with writing_results():
+        print("", *map(str.rstrip, drawn.get().splitlines()), "", sep="\n")
+
+
+def warn(text: str) -> None:
+    print(f"Warning: {_for_shell_users(text)}", file=sys.stderr)
+
+
+def warn_of(notes: Iterable["Note"], source: str) -> None:
+    """Pass on those of the reader's notes that tell of lost or made-up values."""
+    for note in notes:
+        if note.is_warning:
+            warn(f"{source}: {note.text}")
+
+
+def complain(text: str) -> None:
+    print(f"Error: {_for_shell_users(text)}", file=sys.stderr)
+
+
+def _for_shell_users(text: str) -> str:
+    return printable(_PYTHON_SPELLING.sub("", text))
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns

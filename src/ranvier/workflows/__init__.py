@@ -1,0 +1,1 @@
+"""Things done with an estimator and a table. Their results are plain data, for a command to print."""

@@ -1,0 +1,101 @@
+"""Tables and models described as plain data."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ranvier.data.schema import Column, Schema
+from ranvier.data.targets import Classes
+from ranvier.model import Model
+from ranvier.solvers.progress import Progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ranvier.workflows.labelled import Labelled
+
+
+def describe_data(data: "Labelled") -> dict[str, Any]:
+    """The task, and every column of a training file as it was understood."""
+    rows, table = data.rows, data.table
+    found = {
+        column.name: _with_values(_describe(column), rows.X[column.name]) for column in data.schema.columns
+    }
+    for target in rows.y:
+        levels = tuple(rows.labels)
+        column = Column(target.name, "category" if levels else "number", levels, "target")
+        found[target.name] = _with_values(_describe(column), target)
+    if data.weight:
+        found[data.weight] = _describe(Column(data.weight, "ignored", note="the weights"))
+    columns = [found.get(name) or _describe(Column(name, "ignored", note="dropped")) for name in table.names]
+    return {
+        "data": table.source,
+        "rows": len(rows),
+        "task": data.task.kind,
+        "task_reason": data.task.reason,
+        "targets": rows.y.columns,
+        "weight": data.weight,
+        "columns": columns,
+        "notes": [note.text for note in table.notes],
+    }
+
+
+def describe_model(model: Model, progress: Progress) -> dict[str, Any]:
+    """What a model takes and gives, its layers, and how its training ended."""
+    decoder, architecture = model.decoder, model.network.architecture
+    description: dict[str, Any] = {
+        "task": "classification" if isinstance(decoder, Classes) else "regression",
+        "targets": list(decoder.names),
+    }
+    if isinstance(decoder, Classes) and decoder.multilabel:
+        description["threshold"] = decoder.threshold
+    elif isinstance(decoder, Classes):
+        description["classes"] = labels = list(map(str, decoder.labels.tolist()))
+        if decoder.binary:
+            description |= {"positive": labels[decoder.positive], "threshold": decoder.threshold}
+    layers = [vars(layer).copy() for layer in architecture.layers]
+    layers[-1]["activation"] = decoder.link
+    return description | {
+        "inputs": architecture.n_inputs,
+        "layers": layers,
+        "n_weights": architecture.n_weights,
+        "solver": progress.solver,
+        "iterations": progress.iterations,
+        "stop_reason": progress.stopped,
+    }
+
+
+def describe_inputs(model: Model) -> list[dict[str, Any]]:
+    """The columns that a model was trained on, with the ranges that it saw."""
+    schema, summary = schema_of(model), model.encoder.scaling.summary
+    ranges = {
+        field.name: {"low": float(low), "high": float(high)}
+        for field, low, high in zip(schema.fields, summary.low, summary.high, strict=True)
+        if not field.levels and np.isfinite([low, high]).all()
+    }
+    return [_describe(column) | ranges.get(column.name, {}) for column in schema.columns]
+
+
+def schema_of(model: Model) -> Schema:
+    """The model's columns, also if it was fitted to a plain array."""
+    return model.encoder.schema or Schema.of_numbers(model.encoder.n_columns)
+
+
+def _describe(column: Column) -> dict[str, Any]:
+    details = {
+        "levels": [level for level in column.levels if level],
+        "parts": list(column.parts),
+        "note": column.note,
+    }
+    return {"name": column.name, "type": column.kind} | {
+        key: value for key, value in details.items() if value
+    }
+
+
+def _with_values(description: dict[str, Any], values: "pl.Series") -> dict[str, Any]:
+    known = values.drop_nulls().drop_nans()
+    description["blanks"] = len(values) - len(known)
+    if len(known) and description["type"] in ("number", "date", "time"):
+        plain: Any = float if values.dtype.is_numeric() else str
+        description |= {"low": plain(known.min()), "high": plain(known.max())}
+    return description

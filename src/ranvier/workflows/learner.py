@@ -1,0 +1,97 @@
+"""An estimator with its settings, ready to be fitted to any part of a table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sklearn.base import clone
+
+from ranvier.data.schema import Schema
+from ranvier.errors import InputError
+from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+from ranvier.solvers.recipe import STOCHASTIC
+from ranvier.workflows.labelled import Labelled, Rows
+
+if TYPE_CHECKING:
+    from ranvier.formats.checkpoint import Checkpoint
+
+MODELS = {"mlp": {"classification": MLPClassifier, "regression": MLPRegressor}}
+
+# The estimators ignore these under other solvers, as scikit-learn's do. Someone who typed one should hear.
+_SOLVERS_THAT_USE = {
+    "batch_size": STOCHASTIC,
+    "learning_rate": STOCHASTIC,
+    "learning_rate_init": STOCHASTIC,
+    "weight_decay": STOCHASTIC,
+    "early_stopping": STOCHASTIC,
+    "momentum": ("sgd",),
+}
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+@dataclass(frozen=True)
+class Learner:
+    estimator: Any  # never fitted itself
+    label_type: type[int] | type[str]
+    positive: str | None
+    threshold: float | None
+
+    @classmethod
+    def for_data(
+        cls,
+        data: Labelled,
+        model: str,
+        parameters: Mapping[str, Any],
+        positive: str | None = None,
+        threshold: float | None = None,
+    ) -> "Learner":
+        """`parameters` are the estimator's, with classes as a user typed them."""
+        rows, parameters = data.rows, dict(parameters)
+        estimator = MODELS[model][data.task.kind]()
+        _require_applicable(estimator, parameters, data)
+        # As integers, classes sort 1, 2, 10 and still print as they were typed.
+        label_type = int if all(map(_PLAIN_INTEGER.fullmatch, rows.labels)) else str
+        if isinstance(weights := parameters.get("class_weight"), dict) and rows.labels:
+            named = {rows.label_like(typed, "--class-weight"): value for typed, value in weights.items()}
+            parameters["class_weight"] = {label_type(label): named.get(label, 1) for label in rows.labels}
+        if positive is not None and len(rows.labels) != 2:
+            raise InputError(f"--positive needs one target with two classes, but {_describe(data)}.")
+        if threshold is not None and (not data.task.has_classes or len(rows.labels) > 2):
+            raise InputError(f"--threshold needs two classes, but {_describe(data)}.")
+        positive = None if positive is None else rows.label_like(positive, "--positive")
+        settable = {name: value for name, value in parameters.items() if name in estimator.get_params()}
+        return cls(estimator.set_params(**settable), label_type, positive, threshold)
+
+    def fit(self, rows: Rows, checkpoint: "Checkpoint | None" = None, schema: Schema | None = None) -> Any:
+        """A new estimator fitted to `rows`. It is left holding `schema`, which must be of the same rows."""
+        y = rows.y.cast(pl.Int64) if rows.labels and self.label_type is int else rows.y
+        estimator = clone(self.estimator).fit(rows.X, y, rows.weights, checkpoint=checkpoint)
+        if (self.positive, self.threshold) != (None, None):
+            positive = None if self.positive is None else self.label_type(self.positive)
+            estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
+        if schema:
+            model = estimator.model_
+            estimator._hold(replace(model, encoder=replace(model.encoder, schema=schema)))
+        return estimator
+
+
+def _require_applicable(estimator: Any, parameters: Mapping[str, Any], data: Labelled) -> None:
+    solver = parameters.get("solver", "auto")
+    for name, value in parameters.items():
+        if name not in estimator.get_params() and value != getattr(estimator, name, None):
+            raise InputError(
+                f"`{name}` does not apply to {data.task.kind}, which was chosen because {data.task.reason}. "
+                "Leave it out, or change --task."
+            )
+        if value and name in _SOLVERS_THAT_USE and solver not in ("auto", *_SOLVERS_THAT_USE[name]):
+            raise InputError(f"`{name}` needs --solver {' or '.join(_SOLVERS_THAT_USE[name])}, not {solver}.")
+    if "quantile" in parameters and parameters.get("loss") != "quantile":
+        raise InputError("--quantile needs --loss quantile.")
+
+
+def _describe(data: Labelled) -> str:
+    if data.rows.labels:
+        return f"{data.rows.y.columns[0]!r} has {len(data.rows.labels):,}"
+    return "there are several targets" if data.task.has_classes else "the task is regression"

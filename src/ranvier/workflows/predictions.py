@@ -1,0 +1,45 @@
+"""A model's answers for a file, as a table. Nothing here imports scikit-learn."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+
+from ranvier.data.reading import Table
+from ranvier.data.targets import Classes
+from ranvier.errors import DataWarning
+from ranvier.model import Model
+
+
+def tabulate_predictions(model: Model, table: Table, probabilities: bool, n_jobs: int | None) -> pl.DataFrame:
+    """A row for each row of `table`: its verbatim columns, the prediction, then any probabilities."""
+    estimates, decoder = model.estimate(table.frame, n_jobs), model.decoder
+    if isinstance(decoder, Classes) and not decoder.multilabel:
+        names = list(map(str, decoder.labels.tolist()))
+        answers = [pl.Series("prediction", names).gather(decoder.choose(estimates))]
+    else:
+        names = list(decoder.names) or [str(number + 1) for number in range(decoder.n_outputs)]
+        values = decoder.answer(estimates)
+        answers = (
+            [pl.Series("prediction", values)] if values.ndim == 1 else _columns("prediction", names, values)
+        )
+    if probabilities:
+        answers += _columns("probability", names, estimates)
+    taken = {column.name for column in answers}
+    return pl.DataFrame([*(_renamed(column, taken, table) for column in table.verbatim), *answers])
+
+
+def _columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.Series]:
+    return [pl.Series(f"{prefix}_{name}", column) for name, column in zip(names, values.T, strict=True)]
+
+
+def _renamed(kept: pl.Series, taken: set[str], table: Table) -> pl.Series:
+    if kept.name not in taken:
+        return kept
+    name = f"input_{kept.name}"
+    while name in table.verbatim.columns:
+        name = f"input_{name}"
+    warnings.warn(
+        f"Column {kept.name!r} is kept as {name!r}, as its name is taken.", DataWarning, stacklevel=2
+    )
+    return kept.alias(name)
