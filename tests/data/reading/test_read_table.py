@@ -146,6 +146,12 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
         ("colour,mark\nred,x\nblue,y\n", {"colour": ["red", "blue"], "mark": ["x", "y"]}),
         ("land,2015,2016\nA,1.5,7\nB,2.5,3\n", {"land": ["A", "B"], "2015": [1.5, 2.5], "2016": [7, 3]}),
         ("0,1,2\n0.5,1,7\n2.5,3,1\n", {"0": [0.5, 2.5], "1": [1, 3], "2": [7, 1]}),
+        ("0 1 2\n3 4 5\n", {"1": [0, 3], "2": [1, 4], "3": [2, 5]}),
+        ("land,2015\nA,1.5\nB,2.5\n", {"land": ["A", "B"], "2015": [1.5, 2.5]}),
+        ("400,410,425\n.1,.2,.3\n", {"400": [0.1], "410": [0.2], "425": [0.3]}),
+        ("Exported,2024-01-01\nUser,bob\nt,v\n1,2\n2,3\n3,5\n", {"t": [1, 2, 3], "v": [2, 3, 5]}),
+        ("Title\n\nx\n1\n2\n3\n", {"x": [1, 2, 3]}),
+        ("x,y\nlost,a\n1,b\n2,c\n3,d\n4,e\n", {"x": [None, 1, 2, 3, 4], "y": list("abcde")}),
         ("1st,2nd\n1,2\n3,4\n", {"1st": [1, 3], "2nd": [2, 4]}),
         ("t,T,t\n1,2,3\n", {"t": [1], "T": [2], "t_3": [3]}),
         ("^a$,*\n1,x\n", {"^a$_1": [1], "*_2": ["x"]}),
@@ -200,6 +206,15 @@ def test_options(content, options, expected):
 def test_workbook_cells_keep_their_values():
     row = [1.234567890123e-12, 1.234, dt.date(2020, 3, 4), dt.time(6, 30), "007"]
     assert load(workbook(data=[list("abcde"), row])).frame.row(0) == tuple(row)
+
+
+def test_workbook_numbers_are_told_from_text_that_spells_them():
+    assert columns(workbook(data=[["a", "b"], ["1.234", "2,5"]])) == {"a": [1234], "b": [2.5]}
+    assert columns(workbook(data=[["a", "b"], [1.234, "2,5"]])) == {"a": [1.234], "b": [2.5]}
+
+
+def test_a_last_row_of_free_text_is_no_footer():
+    assert load("text,y\nit was very good,1\nit was very bad,0\nit was so so,\n").frame.height == 3
 
 
 def test_parquet_keeps_its_types_and_its_blank_rows():

@@ -77,12 +77,10 @@ class ColumnReader:
         """The styles that may settle an ambiguous column, strongest evidence first."""
         seen = [self._styles_seen.intersection(styles) for styles in (DECIMAL_MARKS, DATE_ORDERS)]
         elsewhere = [min(styles) for styles in seen if len(styles) == 1]
-        point = parsing.point_if_no_comma(text)
-        yield from {
-            "": [point, *elsewhere, trained],  # a workbook's number cells always come with points
-            ",": [*elsewhere, point, trained],
-            ";": [*elsewhere, trained],  # semicolons go with either mark
-        }.get(self._separator, [*elsewhere, trained, point])
+        # Semicolons go with either mark.
+        is_doubtful = self._separator == ";" or "," in self._styles_seen
+        point = "" if is_doubtful else parsing.point_if_no_comma(text)
+        yield from (*elsewhere, point, trained) if self._separator == "," else (*elsewhere, trained, point)
 
     def _narrow(self, column: pl.Series) -> pl.Series:
         """Numbers without those that `na` names in any spelling, and as integers if all are whole."""

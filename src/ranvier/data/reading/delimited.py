@@ -11,8 +11,10 @@ import clevercsv
 import polars as pl
 
 from ranvier.data.cells import require_few_columns
-from ranvier.data.reading.layout import HEAD_ROWS, Body, Layout, Row, find_layout
+from ranvier.data.reading.header import HEAD_ROWS, find_layout
+from ranvier.data.reading.layout import Layout
 from ranvier.data.reading.options import WHITESPACE, ReadOptions, option
+from ranvier.data.reading.rows import Body, Row
 from ranvier.data.schema import Schema
 from ranvier.errors import InputError
 
@@ -158,12 +160,7 @@ def _sniff(lines: list[str], separator: str | None) -> Dialect:
     if len(sample) > _SNIFFED_CHARACTERS:  # one very long line, of which the start will do
         require_few_columns(max(map(sample.count, [separator] if separator else _SEPARATORS[:-1])) + 1)
         sample = sample[:_SNIFFED_CHARACTERS]
-    candidates = [separator] if separator else _SEPARATORS
-    if not separator and not re.search(r"\D,|,\D", sample):  # decimal commas can be as regular as separators
-        lower = lines[len(lines) // 2 :]
-        signs = {";": ";", "\t": "\t", "|": r"\|", WHITESPACE: r",\d+ +-?\d+,\d"}
-        regular = [mark for mark, sign in signs.items() if all(re.search(sign, line) for line in lower)]
-        candidates = regular[:1] or candidates
+    candidates = [separator] if separator else _candidates(lines)
     found = clevercsv.Detector().detect(sample, delimiters=candidates) if sample else None
     if found is None:
         if sample and not separator:
@@ -174,6 +171,16 @@ def _sniff(lines: list[str], separator: str | None) -> Dialect:
         quote="'" if found.quotechar == "'" else '"',
         escape="\\" if found.escapechar == "\\" else None,
     )
+
+
+def _candidates(lines: list[str]) -> list[str]:
+    """The separators to consider. Decimal commas can be as regular as any, so a sure sign rules them out."""
+    lines = [re.sub(r'"[^"]*"', '"', line) for line in lines]
+    if not any(re.search(r"\D,|,\D", line) for line in lines):
+        for separator, sign in {";": ";", "\t": "\t", "|": r"\|", WHITESPACE: r",\d+ +-?\d+,\d"}.items():
+            if 2 * sum(bool(re.search(sign, line)) for line in lines) > len(lines):
+                return [separator]
+    return _SEPARATORS
 
 
 def _split(source: Iterable[str], dialect: Dialect, first_line: int, lines: int) -> Iterator[Row]:

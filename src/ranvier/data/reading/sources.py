@@ -16,9 +16,10 @@ import charset_normalizer
 import polars as pl
 
 from ranvier.data.reading.delimited import DelimitedFile
-from ranvier.data.reading.layout import HEAD_ROWS, Row, find_layout
+from ranvier.data.reading.header import HEAD_ROWS, find_layout
 from ranvier.data.reading.names import find_column
 from ranvier.data.reading.options import Note, ReadOptions, option
+from ranvier.data.reading.rows import Row
 from ranvier.data.schema import Schema, list_some
 from ranvier.errors import InputError
 
@@ -163,11 +164,13 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
             others = [other for other, size in sizes.items() if size and other != name]
         else:
             name, others = find_column(book.sheet_names, options.sheet, "sheet"), []
-        texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        views = [
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+            for dtype in ("string", "float", "boolean")
+        ]
     except fastexcel.FastExcelError as error:
         raise InputError("It is a damaged workbook, or an archive that must be unpacked first.") from error
-    columns = [_exact_cells(*pair, options.decimal or ".") for pair in zip(texts, numbers, strict=True)]
+    columns = [_exact_cells(*column, mark=options.decimal or ".") for column in zip(*views, strict=True)]
     rows = [Row(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
     rows = rows[options.skip or 0 :]
     layout = find_layout(rows[:HEAD_ROWS], options, schema, is_aligned=False)
@@ -178,10 +181,14 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
     return Grid(layout.header, layout.width, lambda: [frame], layout.notes)
 
 
-def _exact_cells(texts: pl.Series, numbers: pl.Series, decimal: str) -> list[str]:
-    """A sheet's column as text. The library rounds to nine decimals, and puts times on a day in 1899."""
+def _exact_cells(texts: pl.Series, numbers: pl.Series, truths: pl.Series, *, mark: str) -> list[str]:
+    """A sheet's column as text that reads back as its cells, from the library's three views of it.
+
+    The text view rounds to nine decimals and puts times on a day in 1899. Only the Boolean view tells
+    the number 1.234, which gets a fourth decimal to be unmistakable, from text that spells it.
+    """
     shown = texts.cast(pl.Float64, strict=False)
-    is_rounded = (shown.is_not_null() & (shown != numbers)).fill_null(False)
-    texts = numbers.cast(pl.String).zip_with(is_rounded, texts)
-    texts = texts.zip_with(shown.is_null(), texts.str.replace(".", decimal, literal=True))
+    exact = texts.zip_with((shown == numbers).fill_null(True), numbers.cast(pl.String))
+    exact = exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0").str.replace(".", mark, literal=True)
+    texts = exact.zip_with(shown.is_not_null() & truths.is_not_null(), texts)
     return texts.str.strip_chars().str.strip_prefix("1899-12-31 ").fill_null("").to_list()
