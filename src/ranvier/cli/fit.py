@@ -79,10 +79,10 @@ def fit(
     checkpoint = Checkpoint(checkpoint_path, resume=resume) if checkpoint_path else None
 
     result = describe_data(data)
-    if not as_json:
-        views.say_data(result)
-    if as_json or not sys.stdout.isatty():  # or else they are on the screen already
+    if as_json:
         terminal.warn_of(data.table.notes, data.table.source)
+    else:
+        views.say_data(result)
     terminal.warn_of(test_notes, test or "")
 
     with naming_options(context):

@@ -89,7 +89,7 @@ def complain(text: str) -> None:
 
 
 def _for_shell_users(text: str) -> str:
-    return printable(_PYTHON_SPELLING.sub("", text))
+    return printable(_PYTHON_SPELLING.sub("", text).replace("reached max_iter=", "reached --max-iter "))
 
 
 def _width() -> int:

@@ -19,7 +19,7 @@ def say_data(data: dict[str, Any]) -> None:
         say(note)
     if len(data["notes"]) > _MOST_NOTES:
         say(f"There are {len(data['notes']) - _MOST_NOTES:,} more notes, which --json lists.")
-    say(f"Task: {data['task']} of {listing(data['targets'])}, because {data['task_reason']}.")
+    say(f"Task: {data['task']}, because {data['task_reason']}.")
 
 
 def say_columns(columns: list[dict[str, Any]]) -> None:
@@ -52,7 +52,7 @@ def say_columns(columns: list[dict[str, Any]]) -> None:
 def _values(column: dict[str, Any]) -> str:
     parts = []
     if levels := column.get("levels"):
-        parts.append(f"{len(levels):,}: {listing(levels, 32)}")
+        parts.append(f"{len(levels):,}: {listing(levels, 44)}")
     if "low" in column:
         ends = dict.fromkeys(
             f"{end:.10g}" if isinstance(end, float) else end for end in (column["low"], column["high"])
@@ -78,7 +78,7 @@ def say_scores(report: dict[str, Any]) -> None:
     names = list(report["scores"])
     say_table(
         ["", *(_SCORE_NAMES.get(name, name) for name in names)],
-        [[side, *(_score(scores[name]) for name in names)] for side, scores in sides.items()],
+        [[side, *(_score(name, scores[name]) for name in names)] for side, scores in sides.items()],
         right=range(1, len(names) + 1),
     )
     answer = report.get("baseline_class")
@@ -92,18 +92,22 @@ def say_scores(report: dict[str, Any]) -> None:
         say(
             "The positive class is {positive}, predicted above a probability of {threshold}.".format(**report)
         )
+    error = "log_loss" if "log_loss" in names else "rmse"
+    model, baseline = report["scores"].get(error), report["baseline"].get(error)
+    if model is not None and baseline is not None and model >= baseline:
+        say(f"By {_SCORE_NAMES[error]}, the model is no better than the baseline.")
     if report["measured_on"] == "training":
         say("These scores do not show how the model will do on new rows.")
     for caution in report["cautions"]:
         say(caution)
 
 
-def _score(value: float | None) -> str:
+def _score(name: str, value: float | None) -> str:
     if value is None:
         return "-"
-    if 1e3 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 10 else f"{value:.4g}"
+    if name not in ("rmse", "mae"):  # only these have the target's units, and so any size
+        return f"{value:.4f}"
+    return f"{value:,.0f}" if 1e3 <= value < 1e12 else f"{value:#.4g}"
 
 
 def say_confusion(labels: list[str], counts: list[list[int]]) -> None:

@@ -25,9 +25,9 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
         levels = tuple(rows.labels)
         column = Column(target.name, "category" if levels else "number", levels, "target")
         found[target.name] = _with_values(_describe(column), target)
+    found |= {name: _describe(Column(name, "ignored", note="dropped")) for name in data.dropped}
     if data.weight:
         found[data.weight] = _describe(Column(data.weight, "ignored", note="the weights"))
-    columns = [found.get(name) or _describe(Column(name, "ignored", note="dropped")) for name in table.names]
     return {
         "data": table.source,
         "rows": len(rows),
@@ -35,7 +35,7 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
         "task_reason": data.task.reason,
         "targets": rows.y.columns,
         "weight": data.weight,
-        "columns": columns,
+        "columns": [found[name] for name in table.names if name in found],
         "notes": [note.text for note in table.notes],
     }
 

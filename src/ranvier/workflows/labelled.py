@@ -52,6 +52,7 @@ class Labelled:
     schema: Schema  # of `rows.X`, with how the file was written
     table: Table
     weight: str | None
+    dropped: list[str]
 
     def read_test(self, source: str, options: ReadOptions) -> tuple[Rows, tuple[Note, ...]]:
         """More labelled rows, read by this file's column types and in its spelling of the classes."""
@@ -98,7 +99,7 @@ def read_labelled(
             f"{table.source}: No column is left to learn from: {reasons}. "
             "If one holds categories, name it with --categorical."
         )
-    return Labelled(rows, task, schema, table, weight)
+    return Labelled(rows, task, schema, table, weight, list(map(table.find, options.drop)))
 
 
 def _take_rows(table: Table, targets: list[str], weight: str | None, task: Task) -> tuple[Rows, Table]:

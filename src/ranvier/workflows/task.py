@@ -55,20 +55,20 @@ def _task_of(target: pl.Series) -> Task:
             "Choose another column, or give --task classification if these are classes."
         )
     if not target.dtype.is_numeric() or target.is_empty():
-        return Task("classification", "it holds categories")
+        return Task("classification", "the target holds categories")
     values, counts = np.unique(target.cast(pl.Float64).to_numpy(), return_counts=True)
     if (values != np.floor(values)).any():
-        return Task("regression", "it holds fractions")
+        return Task("regression", "the target holds fractions")
     if values.size == 1:
-        return Task("regression", "it holds a single number")
+        return Task("regression", "the target holds a single number")
     return _task_of_whole_numbers(target.name, values, counts)
 
 
 def _task_of_whole_numbers(name: str, values: np.ndarray, counts: np.ndarray) -> Task:
-    holds = f"it holds {values.size:,} different whole numbers"
+    holds = f"the target holds {values.size:,} different whole numbers"
     repeats = counts.mean() >= 2
     if values.size == 2 and (repeats or abs(values).max() == 1):
-        return Task("classification", f"it holds only {values[0]:.0f} and {values[1]:.0f}")
+        return Task("classification", f"the target holds only {values[0]:.0f} and {values[1]:.0f}")
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     if words & _CLASS_WORDS and repeats and values.size <= _MOST_NAMED_CODES:
         return Task("classification", f"{holds}, and its name suggests classes")
@@ -78,7 +78,7 @@ def _task_of_whole_numbers(name: str, values: np.ndarray, counts: np.ndarray) ->
         return Task("regression", f"{holds}, and its name suggests a quantity")
     if _tails_off(counts):
         return Task("regression", f"{holds} that tail off as counts and scores do")
-    return Task("classification", f"it holds only {values.size} different whole numbers")
+    return Task("classification", f"the target holds only {values.size} different whole numbers")
 
 
 def _tails_off(counts: np.ndarray) -> bool:
