@@ -92,6 +92,10 @@ def test_one_clear_number_far_down_settles_the_mark():
     assert read([f"{number:,}" for number in range(1234, 6235)] + ["2.5"])[0] == 1234
 
 
+def test_regular_blanks_do_not_hide_the_numbers():
+    assert read([str(row) if row % 2 else "" for row in range(8000)])[:4] == [None, 1, None, 3]
+
+
 def test_months_times_and_durations():
     assert read(["2020-02", "Mar 2020"]) == [dt.datetime(2020, 2, 1), dt.datetime(2020, 3, 1)]
     hours = [value / dt.timedelta(hours=1) for value in read(["18:30", "6:30 pm", "18.30.00", "37:30:00"])]

@@ -76,6 +76,10 @@ def test_is_frame():
     assert not any(map(is_frame, [np.zeros((2, 2)), [[1]], pd.Series([1]), pl.LazyFrame(MIXED)]))
 
 
+def test_a_schema_of_plain_numbers_reads_a_frame_by_position():
+    assert_array_equal(Schema.of_numbers(2).read(pl.DataFrame({"b": [1], "a": ["2.5"]})), [[1], [2.5]])
+
+
 def test_numbers_are_not_copied():
     table = np.arange(6, dtype=np.float32).reshape(3, 2)
     assert all(np.shares_memory(array, table) for array in Schema.infer(table).read(table))

@@ -141,7 +141,7 @@ def _from_text_series(column: Any, name: str) -> Text:
         blank = (present.to_physical().max() or 0) + 1
         dense = np.full(blank + 1, len(present), dtype=np.min_scalar_type(len(present)))
         dense[present.to_physical().to_numpy()] = np.arange(len(present))
-        return Text(distinct, dense[native.to_physical().fill_null(blank).to_numpy()])
+        return Text(distinct, dense.take(native.to_physical().fill_null(blank).to_numpy()))
     column = column.cast(nw.String).fill_null("")
     distinct = column.unique(maintain_order=True).to_list()
     codes = column.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)

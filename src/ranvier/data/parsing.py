@@ -116,15 +116,10 @@ def _present(texts: Iterable[str]) -> list[str]:
 
 
 def _sample(text: Text) -> Counter[str]:
-    """How often each text occurs in evenly spread rows that are not blank."""
-    codes = text.codes
-    if len(text.distinct) <= SAMPLE_ROWS:
-        counts = zip(text.distinct, text.counts().tolist(), strict=True)
-    else:
-        sampled, rows = np.unique(codes[:: len(codes) // SAMPLE_ROWS], return_counts=True)
-        counts = zip([text.distinct[code] for code in sampled], rows.tolist(), strict=True)
+    """How many rows hold each of an even spread of the distinct texts, blanks aside."""
+    step = len(text.distinct) // SAMPLE_ROWS + 1
     sample: Counter[str] = Counter()
-    for cell, count in counts:
+    for cell, count in zip(text.distinct[::step], text.counts()[::step].tolist(), strict=True):
         if not is_blank(cell):
             sample[cell.strip()] += count
     return sample

@@ -232,7 +232,7 @@ def _read(column: Column, cells: Cells) -> list[np.ndarray]:
 
 def _read_codes(column: Column, text: Text) -> np.ndarray:
     found = match_spellings(text.distinct, column.levels)
-    codes = np.array(found, dtype=np.min_scalar_type(-len(column.levels)))[text.codes]
+    codes = np.array(found, dtype=np.min_scalar_type(-len(column.levels))).take(text.codes)
     if unseen := sorted({tidy(value) for value, code in zip(text.distinct, found, strict=True) if code < 0}):
         what = ["blanks"] * ("" in unseen) + [list_some([value for value in unseen if value])]
         warnings.warn(

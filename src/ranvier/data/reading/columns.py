@@ -34,12 +34,14 @@ class ColumnReader:
     def read(
         self, columns: Iterable[pl.Series], expected: Mapping[str, Notation], notes: list[Note]
     ) -> list[pl.Series]:
-        """`columns` as numbers, dates and times where they are such, or are `expected` to be."""
+        """`columns` as numbers, dates and times where they are such or `expected` to be, else as words."""
         # All columns give their evidence before any is settled.
         found = [(column, *self._find(column, expected.get(column.name))) for column in columns]
         typed = []
         for column, text, notations in found:
-            if text:
+            if text and not notations:
+                column = _categorise(column, text)
+            elif text:
                 trained = expected.get(column.name, Notation("")).style
                 notation = parsing.choose(column.name, text, notations, self._preferred(text, trained))
                 column = self._parse(column, text, notation, notes)
@@ -49,11 +51,11 @@ class ColumnReader:
     def _find(self, column: pl.Series, expected: Notation | None) -> tuple[Text | None, list[Notation]]:
         if not is_text(column):
             return None, []
-        text = to_text(column)
+        text = _to_text(column)
         notations = parsing.find_notations(text, expected, self._options.styles)
         if len(notations) == 1:
             self._styles_seen.add(notations[0].style)
-        return text if notations else None, notations
+        return text, notations
 
     def _parse(self, column: pl.Series, text: Text, notation: Notation, notes: list[Note]) -> pl.Series:
         self.notations[column.name] = notation
@@ -97,15 +99,19 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical)
 
 
-def as_category(column: pl.Series, is_declared: bool) -> pl.Series:
+def as_category(column: pl.Series) -> pl.Series:
+    """`column` as categories, whatever it looks like."""
+    return _categorise(column, _to_text(column)._replace(declared_category=True))
+
+
+def _categorise(column: pl.Series, text: Text) -> pl.Series:
     """Categorical, with one spelling for each category. Identifiers and free text become String."""
-    text = to_text(column)._replace(declared_category=is_declared)
     if why_no_category(column.name, text):
         return column.cast(pl.String)
     require_few_levels(column.name, len(text.distinct))
     merged = merge_spellings(text.distinct, text.counts().tolist())
     if column.dtype == pl.Categorical and merged == text.distinct:
-        return column.rechunk()
+        return column
     return pl.Series(column.name, [level or None for level in merged], pl.Categorical).gather(text.codes)
 
 
@@ -118,7 +124,7 @@ def as_labels(texts: pl.Series) -> pl.Series:
         # 1 and 1.0 are one class, but 1.1 and 1.10 may be two.
         shorter = pl.first().str.replace(r"\.0*$", "")
         texts = texts.to_frame().select(pl.first().mode().sort().first().over(shorter)).to_series()
-    return as_category(texts, is_declared=True).cast(pl.String)
+    return as_category(texts).cast(pl.String)
 
 
 def holds_words(texts: pl.Series) -> bool:
@@ -126,9 +132,9 @@ def holds_words(texts: pl.Series) -> bool:
     return not all(map(is_blank, texts.drop_nulls().unique()))
 
 
-def to_text(column: pl.Series) -> Text:
-    """`column`, of any type, as coded text."""
-    return as_text(to_cells(nw.from_native(column, series_only=True), column.name), column.name)
+def _to_text(column: pl.Series) -> Text:
+    cells = to_cells(nw.from_native(column, series_only=True), column.name)
+    return as_text(cells, column.name)._replace(declared_category=False)
 
 
 def is_whole(column: pl.Series) -> bool:

@@ -56,7 +56,7 @@ def gather(
             pieces.append(block.to_series(at))
     columns = {at: pl.Series(np.frombuffer(data), nan_to_null=True) for at, data in numbers.items()}
     marks = {at: marks[at] for at in numbers if not is_whole(columns[at])}
-    columns |= {at: pl.concat(pieces) for at, pieces in others.items()}
+    columns |= {at: pl.concat(pieces, rechunk=at in repeated) for at, pieces in others.items()}
     # A column that began as numbers and went on with words is needed as it was typed.
     if mixed := [at for at in wanted if at not in columns]:
         columns |= gather(grid, options, mixed, mixed, keep_blank_rows).columns

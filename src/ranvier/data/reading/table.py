@@ -188,8 +188,8 @@ def _read_afresh(
     if not columns:
         raise InputError(f"No column with values is left after {option('drop')}.")
     for at, column in columns.items():
-        if at in declared or is_text(column) or column.count() == 0:
-            columns[at] = as_category(column, at in declared)
+        if at in declared or column.count() == 0:
+            columns[at] = as_category(column)
     return list(columns.values()), raw
 
 
