@@ -21,7 +21,6 @@ def _sources(work: Work, op: Record) -> Pointer:
 
 @inlined
 def forward(work: Work, op: Record, rows: Pointer, first: int, count: int) -> None:
-    """Places `first` to `first + count` of the batch, which hold the examples `rows[first:]`."""
     batch, stride = work.settings.batch, op.stride
     weights = work.weights + op.weights
     out = work.values + (op.target * batch + first * stride)
@@ -76,7 +75,7 @@ def _sparse_gradients(
         cursors[place] = at - begin
     for bucket in range(height):
         values, places = work.bucket_values + bucket * capacity, work.bucket_indices + bucket * capacity
-        out = work.gradients + bucket * op.stride
+        out = work.workspace + bucket * op.stride
         sparse_product(values, places, np.int64(sizes[bucket]), deltas, op.stride, work.zeros, out, op.units)
 
 
@@ -123,11 +122,11 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
             _sparse_gradients(work, op, rows, count, deltas, low, height)
         else:
             left, step = (work.zeros + settings.widest, 0) if is_bias else (sources + low, op.source_stride)
-            product(left, 1, step, deltas, work.zeros, 0, work.gradients, stride, height, count, op.units)
+            product(left, 1, step, deltas, work.zeros, 0, work.workspace, stride, height, count, op.units)
         update(
             weights + low * stride,
             settings.weight_plane,
-            work.gradients,
+            work.workspace,
             height * stride,
             settings.rule,
             rate,

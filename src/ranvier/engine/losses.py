@@ -1,6 +1,5 @@
 """Losses on raw scores, each with its derivative."""
 
-import math
 from collections.abc import Callable
 
 from ranvier.engine.codes import Loss
@@ -59,53 +58,51 @@ _PER_OUTPUT: dict[Loss, Callable[[Vector, Vector, Vector], ValueAndSlope]] = {
 }
 
 
-def _softmax(scores: Address, count: Index, label: Index, weight: Vector, deltas: Address) -> Vector:
-    def scores_at(at: Index) -> Vector:
-        return (scores + at).load().where(weight.first(count - at), -math.inf)
-
-    peak = Variable(weight.like(-math.inf))
+def _softmax(scores: Address, count: Index, label: Vector, weight: Vector) -> Vector:
+    top, wanted, position = Variable(scores.load()), Variable(scores.load()), Variable(label.like(0))
     with loop(count, scores.lanes) as at:
-        peak.value = scores_at(at).at_least(peak.value)
-    top = peak.value.across(Vector.at_least)
+        top.value = (scores + at).load().at_least(top.value)
+        wanted.value = wanted.value.where(position.value > label, (scores + at).load())
+        position.value += 1
 
-    mass = Variable(weight.like(0))
+    mass = Variable(label.like(0))
     with loop(count, scores.lanes) as at:
-        odds = exp(scores_at(at) - top).where(weight.first(count - at), 0)
-        (deltas + at).store(odds)
+        odds = exp((scores + at).load() - top.value)
+        (scores + at).store(odds)
         mass.value += odds
-    total = mass.value.total()
 
-    share = weight / total
+    share, distance = weight / mass.value, Variable(label)
     with loop(count, scores.lanes) as at:
-        wanted = weight.like(0).where(weight.first(label - at), weight.where(weight.first(label - at + 1), 0))
-        (deltas + at).store((deltas + at).load() * share - wanted)
-    return log(total) + (top - (scores + label).load_one())
+        (scores + at).store((scores + at).load() * share - weight.where(abs(distance.value) < 0.5, 0))
+        distance.value -= 1
+    return log(mass.value) + (top.value - wanted.value)
 
 
 @emitted
-def score_row(
+def score_strip(
     scores: Address,
-    count: Index,
     targets: Address,
-    label: Index,
-    weight: Vector,
+    weights: Address,
+    outputs: Index,
     code: Index,
     parameter: Vector,
-    deltas: Address,
-    result: Address,
+    losses: Address,
+    rows: Index,
 ) -> None:
-    """Store one row's weighted loss in `result`, and its derivatives by the scores in `deltas`.
+    """Store the weighted losses of some rows, and replace their scores by its derivatives.
 
-    A target that is NaN is blank and adds nothing. `label` is the first target as an integer.
+    Each row is one lane: `scores` and `targets` hold a vector for each output. A target that is NaN
+    is blank, and adds nothing.
     """
+    weight, count = weights.load(), outputs * scores.lanes
+    total = Variable(weight.like(0))
     for loss in cases(code, Loss):
         if loss is Loss.softmax:
-            result.store_one(weight * _softmax(scores, count, label, weight, deltas))
+            total.value = _softmax(scores, count, targets.load(), weight)
             continue
-        total = Variable(weight.like(0))
         with loop(count, scores.lanes) as at:
-            target = (targets + at).load_first(count - at, math.nan)
+            target = (targets + at).load()
             value, slope = _PER_OUTPUT[loss]((scores + at).load(), target, parameter)
             total.value += value.where(target.is_number(), 0)
-            (deltas + at).store((weight * slope).where(target.is_number(), 0))
-        result.store_one(weight * total.value.total())
+            (scores + at).store((weight * slope).where(target.is_number(), 0))
+    losses.store_first(rows, weight * total.value)

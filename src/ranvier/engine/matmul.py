@@ -177,10 +177,26 @@ def transpose_strip(
 
 
 @emitted
-def copy_row(source: Address, count: Index, out: Address) -> None:
-    """Copy exactly `count` numbers; neither side need be padded."""
-    whole = count - (source.lanes - 1)
-    with loop(whole, source.lanes) as at:
-        (out + at).store((source + at).load())
-    rest = Index(count.builder, count.builder.and_(count.value, count.value.type(source.lanes - 1)))
-    (out + (count - rest)).store_first(rest, (source + (count - rest)).load_first(rest, 0))
+def copy_turned(
+    source: Address, source_row: Index, rows: Index, columns: Index, out: Address, out_row: Index
+) -> None:
+    """Transpose number by number, which is quicker than by vectors for a thin matrix."""
+    with loop(rows) as row, loop(columns) as column:
+        source.builder.store(
+            source.builder.load((source + row * source_row + column).value),
+            (out + column * out_row + row).value,
+        )
+
+
+@emitted
+def pad_row(source: Address, count: Index, out: Address) -> None:
+    """Copy an unpadded row to a padded one."""
+    with loop(count, source.lanes) as at:
+        (out + at).store((source + at).load_first(count - at, 0))
+
+
+@emitted
+def trim_row(source: Address, count: Index, out: Address) -> None:
+    """Copy a padded row to an unpadded one."""
+    with loop(count, source.lanes) as at:
+        (out + at).store_first(count - at, (source + at).load())

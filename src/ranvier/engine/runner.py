@@ -24,6 +24,8 @@ _COST_PER_UPDATE = 6
 # Where the batch size is ours to choose, a batch's values stay in the second-level cache.
 _FREE_BATCH_BYTES = 300_000
 
+_NO_RATES = np.empty(0)
+
 
 class Update(NamedTuple):
     """How a gradient changes the weights. `penalty` is the L2 strength for a batch's summed loss."""
@@ -33,6 +35,7 @@ class Update(NamedTuple):
     beta_1: float = 0.0
     beta_2: float = 0.0
     epsilon: float = 0.0
+    weight_decay: float = 0.0
 
 
 class Sweeper:
@@ -78,6 +81,7 @@ class Sweeper:
             data.check(plan.output.units)
             settings["loss"], settings["loss_parameter"] = data.loss, data.loss_parameter
             targets, row_weights = data.targets, data.weights
+            settings["target_columns"], settings["weighted"] = targets.shape[1], row_weights is not None
         self._memory = (
             *self._allocate_scratch(stage),
             *inputs[1:],
@@ -92,7 +96,7 @@ class Sweeper:
         self._scratch[3 * self._plane + plan.widest] = 1
         buckets = (GRADIENT_ROWS + 1) * (batch + CACHE_LINE) if self.inputs.sparse and stage == LEARN else 0
         buckets += -buckets % CACHE_LINE
-        floats = GRADIENT_ROWS * plan.widest + buckets if stage == LEARN else 0
+        floats = GRADIENT_ROWS * plan.widest + buckets if stage >= SCORE else 0
         return (
             self._scratch,
             aligned_zeros(self._threads * floats, plan.dtype).reshape(self._threads, floats),
@@ -104,20 +108,18 @@ class Sweeper:
         weights: np.ndarray,
         mirror: np.ndarray,
         rows: np.ndarray,
-        rates: np.ndarray | None = None,
+        rates: np.ndarray = _NO_RATES,
         first_step: int = 0,
         outputs: np.ndarray | None = None,
     ) -> np.ndarray:
         """Sweep over `rows` and give each one's loss."""
         dtype, batch = self.plan.dtype, self.batch
         losses = np.empty(rows.size, dtype)
-        if rates is None:
-            rates = np.zeros((-(-rows.size // batch), 2))
         if outputs is None:
             outputs = np.empty((0, 0), dtype)
         steps = max(_COST_PER_CALL // (self._step_cost + _COST_PER_ROW * batch), 1)
         threads = self._threads
-        for step in range(0, len(rates), steps):
+        for step in range(0, -(-rows.size // batch), steps):
             span = slice(step * batch, (step + steps) * batch)
             # A late helper may still read these two after the call has returned.
             settings, board = self._settings.copy(), np.zeros((threads + 1) * BOARD_STEP, np.int64)
@@ -192,9 +194,9 @@ class Learner(Sweeper):
         self.plan.reflect(self.planes[0], self._mirror)
 
     def train(self, order: np.ndarray, rates: np.ndarray, first_step: int, seed: int) -> np.ndarray:
-        """Take a step for each row of `rates` (rate, decay), and give each example's loss."""
-        if rates.shape != (-(-order.size // self.batch), 2):
-            raise ValueError(f"Each step needs a rate and a decay, got an array of shape {rates.shape}.")
+        """Take a step for each of `rates`, and give each example's loss."""
+        if rates.shape != (-(-order.size // self.batch),):
+            raise ValueError(f"Each step needs a rate, got an array of shape {rates.shape}.")
         self._settings["seed"] = seed
         return self._run(self._state, self._mirror, order, rates, first_step)
 

@@ -121,6 +121,10 @@ class Vector:
     def is_number(self) -> Condition:
         return self.builder.fcmp_ordered("ord", self.value, self.value)
 
+    def roughly_over(self, other: Vector) -> Vector:
+        """The quotient, perhaps from a refined estimate of the reciprocal. Neither side may be infinite."""
+        return self.like(self.builder.fdiv(self.value, other.value, flags=(*_FUSE, "arcp", "ninf")))
+
     def sqrt(self) -> Vector:
         return self._intrinsic("sqrt")
 
@@ -146,17 +150,6 @@ class Vector:
         """The picked lanes of this vector and `other` laid end to end."""
         order = ir.VectorType(I32, self.lanes)(list(picks))
         return self.like(self.builder.shuffle_vector(self.value, other.value, order))
-
-    def across(self, combine: Callable[[Vector, Vector], Vector]) -> Vector:
-        """All lanes combined, with the result in every lane."""
-        result, distance = self, self.lanes // 2
-        while distance:
-            result = combine(result, result.shuffle(result, (i ^ distance for i in range(self.lanes))))
-            distance //= 2
-        return result
-
-    def total(self) -> Vector:
-        return self.across(Vector.__add__)
 
     def first(self, count: Index) -> Condition:
         """True in the first `count` lanes."""
@@ -206,9 +199,6 @@ class Address:
     def load_one(self) -> Vector:
         """The number here, in every lane."""
         return Vector(self.builder, spread(self.builder, self.builder.load(self.value), self.lanes))
-
-    def store_one(self, vector: Vector) -> None:
-        self.builder.store(self.builder.extract_element(vector.value, I32(0)), self.value)
 
     def load_index(self) -> Index:
         """The 32-bit integer here."""

@@ -6,14 +6,14 @@ of any sum, so the result is the same for any number of threads. Every thread ru
 claims the parts that are still free, so one that comes late or leaves is not waited for.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ranvier.engine import dense
-from ranvier.engine.activations import activate, apply_slopes, drop_out
-from ranvier.engine.jit import INTEGER, entry, inlined, reads, writes
-from ranvier.engine.losses import score_row
+from ranvier.engine import dense, passes
+from ranvier.engine.codes import Rule
+from ranvier.engine.jit import INTEGER, entry, reads, writes
 from ranvier.engine.machine import (
     atomic_increment,
     atomic_read,
@@ -22,54 +22,23 @@ from ranvier.engine.machine import (
     restore_mode,
     yield_core,
 )
-from ranvier.engine.matmul import copy_row
+from ranvier.engine.matmul import trim_row
 from ranvier.engine.plan import DENSE, OPERATION
-from ranvier.engine.pointers import Pointer, start_of
+from ranvier.engine.pointers import start_of
 from ranvier.engine.randomness import draw
-from ranvier.engine.simd import prefetch
 from ranvier.engine.work import BACKWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS, Work
 
 # Words on the board lie two cache lines apart: the count of finished parts, then a ticket for each part.
 BOARD_STEP = 16
 _SPINS_BEFORE_YIELD = 4000
-_LOOK_AHEAD = 16
-
-
-@inlined
-def _forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None:
-    settings = work.settings
-    for index in range(work.n_operations):
-        op = work.operations[index]
-        if op.kind == DENSE:
-            dense.forward(work, op, rows, first, count)
-            continue
-        at = op.target * settings.batch + first * op.stride
-        activate(
-            work.values + at, work.slopes + at, count * op.stride, op.activation, settings.stage >= BACKWARD
-        )
-        if op.dropout > 0 and settings.seed >= 0:
-            for place in range(first, first + count):
-                stream = draw(key, index * settings.batch + place)
-                drop_out(work.values + at, work.slopes + at, op.units, op.dropout, stream)
-                at += op.stride
-
-
-@inlined
-def _backward(work: Work, first: int, count: int) -> None:
-    for index in range(work.n_operations - 1, -1, -1):
-        op = work.operations[index]
-        if op.kind == DENSE:
-            dense.backward(work, op, first, count)
-        else:
-            at = op.target * work.settings.batch + first * op.stride
-            apply_slopes(work.deltas + at, work.slopes + at, count * op.stride)
+_ADAM = int(Rule.adam)
 
 
 def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     network = reads(SETTINGS), reads(OPERATION), writes(dtype), writes(dtype)
     scratch = writes(dtype), writes(dtype, 2), writes(np.int32, 2)
     examples = reads(dtype), reads(np.int32), reads(np.int64), reads(dtype, 2), reads(dtype)
-    steps = reads(np.int64), INTEGER, reads(np.float64, 2), writes(dtype, 2), writes(dtype)
+    steps = reads(np.int64), INTEGER, reads(np.float64), writes(dtype, 2), writes(dtype)
     return *network, *scratch, *examples, *steps, writes(np.int64), reads(np.int64), INTEGER
 
 
@@ -96,7 +65,7 @@ def sweep(
     callers: np.ndarray,
     thread: int,
 ) -> None:
-    """Take the examples in `order` batch by batch. `rates` has a rate and a decay for each step."""
+    """Take the examples in `order` batch by batch. `rates` has one for each step, or none."""
     settings = all_settings[0]
     batch, parts, plane = settings.batch, settings.parts, settings.plane
     own = start_of(thread_floats) + thread * thread_floats.shape[1]
@@ -117,18 +86,28 @@ def sweep(
         start_of(inputs),
         start_of(indices),
         start_of(starts),
+        start_of(targets),
+        start_of(row_weights),
     )
-    head, tail = work.operations[0], work.operations[work.n_operations - 1]
+    tail = work.operations[work.n_operations - 1]
     finished = start_of(board)
     mode = flush_denormals(thread)
     ticket = step = 0
+    first_power, second_power = settings.beta_1 ** float(first_step), settings.beta_2 ** float(first_step)
 
-    # A helper gives up its core as soon as other callers need it.
-    while step * batch < order.size and (
-        thread == 0 or (thread + 1) * atomic_read(start_of(callers)) <= settings.cores
-    ):
+    while step * batch < order.size:
+        # A helper gives up its core as soon as other callers need it.
+        if thread and (thread + 1) * atomic_read(start_of(callers)) > settings.cores:
+            break
         begin = step * batch
         rows, size = start_of(order) + begin, min(batch, order.size - begin)
+        rate = decay = 0.0
+        if rates.size:
+            rate, decay = rates[step], rates[step] * settings.weight_decay
+        if settings.rule == _ADAM:  # Its moments start at zero, and are too small at first.
+            first_power, second_power = first_power * settings.beta_1, second_power * settings.beta_2
+            rate *= math.sqrt(1 - second_power) / (1 - first_power)
+
         for half in range(2 if settings.stage == LEARN else 1):
             for turn in range(parts):
                 part, first, count = 0, 0, size
@@ -140,42 +119,20 @@ def sweep(
                     first = size * part // parts
                     count = size * (part + 1) // parts - first
 
-                if half == 1:
+                if half == 0:
+                    passes.gather(work, rows, first, count, order.size - begin)
+                    passes.forward(work, rows, first, count, draw(settings.seed, first_step + step))
+                    for place in range(first, first + count if outputs.size else first):
+                        scores = work.values + (tail.target * batch + place * tail.stride)
+                        trim_row(scores, tail.units, start_of(outputs) + (begin + place) * tail.units)
+                    if settings.stage >= SCORE:
+                        passes.score(work, tail, rows, first, count, start_of(losses) + begin)
+                    if settings.stage >= BACKWARD:
+                        passes.backward(work, first, count)
+                else:
                     for index in range(work.n_operations):
                         if work.operations[index].kind == DENSE:
-                            dense.learn(
-                                work, work.operations[index], rows, size, part, rates[step, 0], rates[step, 1]
-                            )
-                else:
-                    for place in range(first, first + count):
-                        coming = order[min(begin + place + _LOOK_AHEAD, order.size - 1)]
-                        prefetch(start_of(targets) + coming * targets.shape[1])
-                        if not settings.sparse:
-                            prefetch(work.inputs + coming * head.inputs)
-                            row = work.inputs + rows[place] * head.inputs
-                            copy_row(row, head.inputs, work.batch_inputs + place * head.source_stride)
-                    _forward(work, rows, first, count, draw(settings.seed, first_step + step))
-                    for place in range(first, first + count):
-                        at = tail.target * batch + place * tail.stride
-                        if outputs.size:
-                            copy_row(
-                                work.values + at, tail.units, start_of(outputs) + (begin + place) * tail.units
-                            )
-                        if settings.stage >= SCORE:
-                            wanted = start_of(targets) + rows[place] * targets.shape[1]
-                            score_row(
-                                work.values + at,
-                                tail.units,
-                                wanted,
-                                int(wanted[0]),
-                                row_weights[rows[place]] if row_weights.size else 1.0,
-                                settings.loss,
-                                settings.loss_parameter,
-                                work.deltas + at,
-                                start_of(losses) + (begin + place),
-                            )
-                    if settings.stage >= BACKWARD:
-                        _backward(work, first, count)
+                            dense.learn(work, work.operations[index], rows, size, part, rate, decay)
 
                 if parts > 1:
                     atomic_increment(finished)

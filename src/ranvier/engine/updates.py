@@ -40,7 +40,7 @@ def update(
                 square = beta_2 * second.load() + (1 - beta_2) * gradient * gradient
                 first.store(mean)
                 second.store(square)
-                step = rate * mean / (square.sqrt() + epsilon)
+                step = (rate * mean).roughly_over(square.sqrt() + epsilon)
             else:
                 step = beta_1 * first.load() + rate * gradient
                 first.store(step)

@@ -23,10 +23,13 @@ SETTINGS = np.dtype(
         ("plane", np.int64),  # scratch holds values, slopes, deltas and inputs this far apart
         ("weight_plane", np.int64),
         ("widest", np.int64),
+        ("target_columns", np.int64),
+        ("weighted", np.int64),
         ("loss", np.int64),
         ("loss_parameter", np.float64),
         ("rule", np.int64),
         ("penalty", np.float64),
+        ("weight_decay", np.float64),
         ("beta_1", np.float64),
         ("beta_2", np.float64),
         ("epsilon", np.float64),
@@ -48,9 +51,11 @@ class Work(NamedTuple):
     deltas: Pointer
     batch_inputs: Pointer
     zeros: Pointer  # a row of them, then a single 1
-    gradients: Pointer  # this thread's own, as are the next two
+    workspace: Pointer  # this thread's own, as are the next two: for scoring, then for gradients
     bucket_values: Pointer
     bucket_indices: Pointer
     inputs: Pointer
     indices: Pointer
     starts: Pointer
+    targets: Pointer
+    row_weights: Pointer

@@ -28,13 +28,15 @@ def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: list[W
     if not progress.stopped:
         SOLVERS[recipe.solver](problem, recipe, monitor)
     network = problem.network.with_weights(progress.kept_weights)
-    if (recipe.stochastic and progress.losses[-1] > _RUNAWAY) or progress.iterations == 1:
+    if recipe.stochastic:
         _require_progress(problem, recipe, network)
     return network
 
 
 def _require_progress(problem: Problem, recipe: Recipe, trained: Network) -> None:
-    sample = replace(problem.training, rows=problem.training.rows[:: problem.training.rows.size // 256 + 1])
+    sample = replace(
+        problem.training, rows=problem.training.rows[:: problem.training.rows.size // 256 + 1].copy()
+    )
     loss = sample.loss(trained)
     if loss <= _RUNAWAY:
         return

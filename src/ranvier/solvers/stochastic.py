@@ -1,13 +1,10 @@
 """SGD, Adam and AdamW: an epoch at a time, each a run of compiled steps."""
 
-import numpy as np
-
 from ranvier.engine.codes import Rule
 from ranvier.engine.randomness import shuffled
 from ranvier.engine.runner import Learner, Update
 from ranvier.solvers.monitor import Monitor
 from ranvier.solvers.problem import Problem
-from ranvier.solvers.progress import Progress
 from ranvier.solvers.recipe import Recipe
 from ranvier.solvers.schedules import epoch_rates
 
@@ -29,7 +26,7 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         order = shuffled(training.rows, progress.seed, progress.epochs) if recipe.shuffle else training.rows
         # Each step pays the penalty anew. It is priced at the weights that the epoch starts with.
         paid = penalty / 2 * steps * problem.squared_weights(progress.arrays["weights"])
-        losses = learner.train(order, _rates(recipe, progress, steps), progress.steps, progress.seed)
+        losses = learner.train(order, epoch_rates(recipe, progress, steps), progress.steps, progress.seed)
         progress.steps += steps
         arrays = dict(zip(_PLANES, map(plan.flatten, learner.planes), strict=True))
         if recipe.average:
@@ -43,16 +40,10 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
 
 def _update(recipe: Recipe, penalty: float) -> Update:
     if recipe.solver == "sgd":
-        return Update(Rule.nesterov if recipe.nesterov else Rule.momentum, penalty, recipe.momentum)
-    return Update(Rule.adam, penalty, recipe.beta_1, recipe.beta_2, recipe.epsilon)
-
-
-def _rates(recipe: Recipe, progress: Progress, steps: int) -> np.ndarray:
-    """A step size and a decay for each step of the coming epoch."""
-    rates = epoch_rates(recipe, progress, steps)[:, None] * [1, recipe.weight_decay]
-    if recipe.solver != "sgd":
-        # Adam's moments start at zero, and are too small until the betas' powers have died away.
-        if max(recipe.beta_1, recipe.beta_2) ** progress.steps > 1e-17:
-            count = np.arange(progress.steps + 1, progress.steps + steps + 1)
-            rates[:, 0] *= np.sqrt(1 - recipe.beta_2**count) / (1 - recipe.beta_1**count)
-    return rates
+        return Update(
+            Rule.nesterov if recipe.nesterov else Rule.momentum,
+            penalty,
+            recipe.momentum,
+            weight_decay=recipe.weight_decay,
+        )
+    return Update(Rule.adam, penalty, recipe.beta_1, recipe.beta_2, recipe.epsilon, recipe.weight_decay)

@@ -1,0 +1,66 @@
+"""The benchmark tables, and the one way in which a model is scored on them."""
+
+import csv
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ranvier import DataWarning
+
+
+class Table(NamedTuple):
+    name: str
+    classes: bool
+    X: pd.DataFrame
+    y: np.ndarray
+
+
+class Result(NamedTuple):
+    error: float
+    log_loss: float
+    seconds: float
+
+
+def read_tables(data: Path, names: list[str] | None = None) -> Iterator[Table]:
+    """Each table's rows in a fixed random order, 8,000 at most."""
+    with (data / "tables/index.csv").open() as index:
+        entries = [entry for entry in csv.DictReader(index) if names is None or entry["name"] in names]
+    for entry in entries:
+        frame = pd.read_csv(data / "tables" / entry["file"], keep_default_na=False, na_values=[""])
+        frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))[:8000]]
+        y = frame.pop(entry["target"]).to_numpy()
+        yield Table(entry["name"], entry["task"] == "classification", frame, y)
+
+
+def read_peer(data: Path, model: str) -> dict[str, Result]:
+    peers = pd.read_csv(data / "tables/peers.csv").query("model == @model")
+    return {row.table: Result(row.error, row.log_loss, row.seconds) for row in peers.itertuples()}
+
+
+def score(table: Table, make: Callable[[bool], object]) -> Result:
+    """Row i is in fold i mod 3. Small tables average the three folds; others test on fold 0."""
+    results = []
+    for fold in range(3 if len(table.y) <= 2500 else 1):
+        test = np.arange(len(table.y)) % 3 == fold
+        start = time.perf_counter()
+        model = make(table.classes).fit(table.X[~test], table.y[~test])
+        seconds, wanted = time.perf_counter() - start, table.y[test]
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            predicted = model.predict(table.X[test])
+            if table.classes:
+                given = (model.predict_proba(table.X[test]) * (model.classes_ == wanted[:, None])).sum(axis=1)
+                results.append((np.mean(predicted != wanted), -np.log(given.clip(1e-15)).mean(), seconds))
+            else:
+                results.append((np.sqrt(np.mean((predicted - wanted) ** 2)) / wanted.std(), np.nan, seconds))
+    return Result(*np.mean(results, axis=0))
+
+
+def ratio(ours: dict[str, Result], theirs: dict[str, Result], field: str = "error") -> float:
+    """The geometric mean over tables of (ours + 0.01) / (theirs + 0.01)."""
+    ratios = [(getattr(ours[name], field) + 0.01) / (getattr(theirs[name], field) + 0.01) for name in ours]
+    return float(np.exp(np.nanmean(np.log(ratios))))

@@ -1,0 +1,79 @@
+"""What is done to some places of a batch: gather their inputs, go forward, score, go back.
+
+Places `first` to `first + count` of the batch hold the examples numbered in `rows[first:]`.
+"""
+
+from ranvier.engine import dense
+from ranvier.engine.activations import activate, apply_slopes, drop_out
+from ranvier.engine.jit import inlined
+from ranvier.engine.losses import score_strip
+from ranvier.engine.matmul import copy_turned, pad_row
+from ranvier.engine.plan import DENSE
+from ranvier.engine.pointers import Pointer
+from ranvier.engine.randomness import draw
+from ranvier.engine.simd import lanes_of, prefetch
+from ranvier.engine.work import BACKWARD, Record, Work
+
+_LOOK_AHEAD = 16
+
+
+@inlined
+def gather(work: Work, rows: Pointer, first: int, count: int, n_rows: int) -> None:
+    head = work.operations[0]
+    width, stride, sparse = head.inputs, head.source_stride, work.settings.sparse
+    for place in range(first, first + count):
+        coming = rows[min(place + _LOOK_AHEAD, n_rows - 1)]
+        prefetch(work.targets + coming * work.settings.target_columns)
+        if not sparse:
+            prefetch(work.inputs + coming * width)
+            pad_row(work.inputs + rows[place] * width, width, work.batch_inputs + place * stride)
+
+
+@inlined
+def score(work: Work, tail: Record, rows: Pointer, first: int, count: int, losses: Pointer) -> None:
+    """Find losses and output deltas, a vector's worth of rows at a time: networks have few outputs."""
+    settings, lanes, units, stride = work.settings, lanes_of(losses), tail.units, tail.stride
+    columns, weighted = settings.target_columns, settings.weighted
+    weights, scores, targets = work.workspace, work.workspace + lanes, work.workspace + (units + 1) * lanes
+    for place in range(first, first + count, lanes):
+        height, at = min(first + count - place, lanes), tail.target * settings.batch + place * stride
+        for lane in range(height):
+            weights[lane] = work.row_weights[rows[place + lane]] if weighted else 1.0
+        for column in range(columns):
+            for lane in range(height):
+                targets[column * lanes + lane] = work.targets[rows[place + lane] * columns + column]
+        copy_turned(work.values + at, stride, height, units, scores, lanes)
+        score_strip(
+            scores, targets, weights, units, settings.loss, settings.loss_parameter, losses + place, height
+        )
+        copy_turned(scores, lanes, units, height, work.deltas + at, stride)
+
+
+@inlined
+def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None:
+    settings = work.settings
+    for index in range(work.n_operations):
+        op = work.operations[index]
+        if op.kind == DENSE:
+            dense.forward(work, op, rows, first, count)
+            continue
+        at = op.target * settings.batch + first * op.stride
+        activate(
+            work.values + at, work.slopes + at, count * op.stride, op.activation, settings.stage >= BACKWARD
+        )
+        if op.dropout > 0 and settings.seed >= 0:
+            for place in range(first, first + count):
+                stream = draw(key, index * settings.batch + place)
+                drop_out(work.values + at, work.slopes + at, op.units, op.dropout, stream)
+                at += op.stride
+
+
+@inlined
+def backward(work: Work, first: int, count: int) -> None:
+    for index in range(work.n_operations - 1, -1, -1):
+        op = work.operations[index]
+        if op.kind == DENSE:
+            dense.backward(work, op, first, count)
+        else:
+            at = op.target * work.settings.batch + first * op.stride
+            apply_slopes(work.deltas + at, work.slopes + at, count * op.stride)
