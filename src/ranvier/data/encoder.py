@@ -229,7 +229,7 @@ class Encoder:
         summary, told = self.scaling.summary, set()
         seen = seen[: summary.low.size]
         seen[summary.has_blanks] &= ~kernels.SAW_BLANK
-        for position in np.flatnonzero(seen):
+        for position in np.flatnonzero(seen).tolist():
             field = self.field(position)
             if seen[position] & kernels.SAW_STRAY:
                 values, (floor, ceiling) = _column(raw, position), self._recipe[kernels.FLOOR :, position]
@@ -271,6 +271,6 @@ def _summarise(raw: Raw, weights: np.ndarray | None, summary: Summary) -> Summar
     else:
         for rows, block in float_blocks(raw.values, raw.n_rows):
             summary.add_rows(block, weights[rows])
-    for position in np.flatnonzero((summary.low == -np.inf) | (summary.high == np.inf)):
+    for position in np.flatnonzero((summary.low == -np.inf) | (summary.high == np.inf)).tolist():
         _require_finite(_field(raw.schema, position), _column(raw, position))
     return summary

@@ -5,9 +5,9 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import safetensors.numpy
@@ -29,6 +29,8 @@ _OPENING = re.compile(
 _OPENING_BYTES = 128
 _BLANK_CHECKSUM = b"0" * 64
 _LONGEST_REASON = 200
+# A header packed with tiny values would take far longer to parse than any real one of its size.
+_MAX_HEADER_VALUES = limits.MAX_HEADER_BYTES // 8
 
 
 def write(path: PathLike, kind: Kind, content: Any, tensors: Tensors) -> None:
@@ -38,7 +40,7 @@ def write(path: PathLike, kind: Kind, content: Any, tensors: Tensors) -> None:
         text = _as_text(document)
         _require_small_header(len(text))
         data = safetensors.numpy.save(tensors, {"ranvier": text})
-        _require_small_header(_header_size(data))
+        _header(data)
     with atomic_output(path) as file:
         file.writelines(sealed(data))
 
@@ -50,7 +52,7 @@ def read(path: PathLike, kind: Kind) -> tuple[Any, Tensors]:
     if not data.startswith(checksum, len(before)):
         raise InputError(f"{path} has been cut short or altered, as its checksum does not match.")
     with refusing(path, kind):
-        document = json.loads(json.loads(data[8 : 8 + _header_size(data)])["__metadata__"]["ranvier"])
+        document = json.loads(json.loads(_header(data))["__metadata__"]["ranvier"])
         version = document["version"]
         if type(version) is not int or version < 1:
             raise InputError("Its version is not a whole number above 0.")
@@ -83,7 +85,7 @@ def sealed(data: bytes) -> tuple[memoryview, bytes, memoryview]:
     return before, checksum.hexdigest().encode(), after
 
 
-def refusing(path: PathLike, kind: Kind) -> Any:
+def refusing(path: PathLike, kind: Kind) -> AbstractContextManager[None]:
     """Turn whatever fault the block finds in a file's contents into a refusal of the file."""
     return explained(f"{path} is not a valid {kind} file")
 
@@ -103,7 +105,7 @@ def explained(failure: str) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[Any]:
+def _opened(path: PathLike) -> Iterator[BinaryIO]:
     try:
         with Path(path).open("rb") as file:
             yield file
@@ -126,6 +128,15 @@ def _read_bytes(path: PathLike, kind: Kind) -> bytes:
 def _kind(opening: bytes) -> str | None:
     found = _OPENING.match(opening)
     return found["kind"].decode() if found else None
+
+
+def _header(data: bytes) -> bytes:
+    _require_small_header(size := _header_size(data))
+    header = data[8 : 8 + size]
+    limits.require_at_most(
+        sum(map(header.count, b",[{")), _MAX_HEADER_VALUES, "values in a file's header", ""
+    )
+    return header
 
 
 def _header_size(data: bytes) -> int:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 import numpy as np
 
+from ranvier import limits
 from ranvier.errors import InputError
 from ranvier.formats import values
 from ranvier.formats.container import Tensors
@@ -33,7 +34,7 @@ def pack(value: Any, hint: Any, tensors: Tensors, where: str) -> Any:
         options = [option for option in get_args(hint) if option is not NoneType]
         return pack(value, type(value) if type(value) in options else options[0], tensors, where)
     if hint == _ANY_ARRAY and value.dtype.kind not in "biuf":
-        return values.to_json(value)
+        return values.array_to_json(value)
     if hint in (np.ndarray, _ANY_ARRAY, list[float]):
         # safetensors takes an array's memory as it lies.
         tensors[where] = np.asarray(value, float if origin is list else None, order="C")
@@ -48,7 +49,7 @@ def pack(value: Any, hint: Any, tensors: Tensors, where: str) -> Any:
     if is_dataclass(hint):
         return {TAG: type(value).__name__} | {
             name: pack(getattr(value, name), field_hint, tensors, _within(where, name))
-            for name, field_hint in _field_hints(type(value)).items()
+            for name, field_hint in _field_hints(value.__class__).items()
         }
     return values.to_json(hint(value) if hint in (bool, int, float, str) else value)
 
@@ -56,8 +57,10 @@ def pack(value: Any, hint: Any, tensors: Tensors, where: str) -> Any:
 def unpack(data: Any, hint: Any, tensors: Tensors, where: str) -> Any:
     """The inverse of `pack`, for data that nobody vouches for. It takes what it uses out of `tensors`."""
     origin, tag = get_origin(hint), data.get(TAG) if isinstance(data, dict) else None
-    if hint is Any or (hint, tag) in ((_ANY_ARRAY, "array"), (float, "float")):
+    if hint is Any or (hint, tag) == (float, "float"):
         return values.from_json(data)
+    if (hint, tag) == (_ANY_ARRAY, "array"):
+        return values.array_from_json(data["dtype"], data["items"])
     if origin in (Union, UnionType):
         return unpack(data, _option_for(data, tag, get_args(hint)), tensors, where)
     if hint in (np.ndarray, _ANY_ARRAY, list[float]):
@@ -65,6 +68,7 @@ def unpack(data: Any, hint: Any, tensors: Tensors, where: str) -> Any:
         return _unpack_tensor(tensors.pop(data["name"]), hint, where)
     if origin in (list, tuple):
         _require(isinstance(data, list) and (_is_open_ended(hint) or len(data) == len(get_args(hint))), where)
+        limits.require_at_most(len(data), limits.MAX_COLUMNS, f"entries in {where!r}", "")
         items = enumerate(zip(data, _item_hints(hint), strict=False))
         return origin(unpack(item, item_hint, tensors, f"{where}.{at}") for at, (item, item_hint) in items)
     if origin is dict:
@@ -117,7 +121,7 @@ def _option_for(data: Any, tag: Any, options: tuple[Any, ...]) -> Any:
 
 
 @cache
-def _field_hints(record: type) -> dict[str, Any]:
+def _field_hints(record: Any) -> dict[str, Any]:
     hints = get_type_hints(record, include_extras=True)
     return {field.name: hints[field.name] for field in fields(record) if field.init}
 

@@ -16,6 +16,9 @@ _PLAIN = {type(None), bool, int, float, str}
 _DTYPE = re.compile(r"\|(b1|i1|u1|O|S[1-9]\d*)|<([iuf][248]|U[1-9]\d*|[Mm]8\[[A-Za-z]{1,2}\])|T")
 # A text dtype may be wider than its longest item, but each prediction is as wide, so not without bound.
 _SPARE_CHARACTERS = 1024
+# A file may hold any number of undeclared arrays, so each must stay near the size of its own text.
+_WIDEST_UNDECLARED_ITEM = 64
+_WIDEST_INTEGER_BITS = 128
 
 
 def to_json(value: Any) -> Any:
@@ -25,9 +28,10 @@ def to_json(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, np.generic):
-        return {**_array_to_json(np.array([value])), TAG: "scalar"}
+        return {**array_to_json(np.array([value])), TAG: "scalar"}
     if isinstance(value, np.ndarray):
-        return _array_to_json(value) if value.ndim else to_json(value[()])
+        is_narrow = value.ndim == 1 and value.itemsize <= _WIDEST_UNDECLARED_ITEM
+        return array_to_json(value) if is_narrow else to_json(value.tolist())
     if isinstance(value, bytes):
         return {TAG: "bytes", "text": value.hex()}
     if isinstance(value, Mapping):
@@ -44,6 +48,8 @@ def from_json(data: Any) -> Any:
     """The inverse of `to_json`."""
     if isinstance(data, list):
         return [from_json(item) for item in data]
+    if isinstance(data, int) and data.bit_length() > _WIDEST_INTEGER_BITS:
+        raise InputError(f"It holds a whole number of more than {_WIDEST_INTEGER_BITS} bits.")
     if not isinstance(data, dict):
         return data
     if TAG not in data:
@@ -58,13 +64,14 @@ def from_json(data: Any) -> Any:
         case {"$kind": "dict", "items": list(items)}:
             return dict(from_json(items))
         case {"$kind": "array", "dtype": str(dtype), "items": list(items)}:
-            return _array_from_json(dtype, items)
+            return array_from_json(dtype, items, _WIDEST_UNDECLARED_ITEM)
         case {"$kind": "scalar", "dtype": str(dtype), "items": [item]}:
-            return _array_from_json(dtype, [item])[0]
+            return array_from_json(dtype, [item])[0]
     raise InputError(f"It holds a malformed value of kind {data[TAG]!r}.")
 
 
-def _array_to_json(array: np.ndarray) -> dict[str, Any]:
+def array_to_json(array: np.ndarray) -> dict[str, Any]:
+    """A 1-D array with its dtype. Unlike a tensor, it may hold text, dates or objects."""
     dtype = "T" if array.dtype.kind == "T" else array.dtype.str.replace(">", "<")
     if array.ndim != 1 or not _DTYPE.fullmatch(dtype):
         raise InputError(f"A file cannot hold a {array.ndim}-dimensional array of {array.dtype} here.")
@@ -74,12 +81,15 @@ def _array_to_json(array: np.ndarray) -> dict[str, Any]:
     return {TAG: "array", "dtype": dtype, "items": to_json(items)}
 
 
-def _array_from_json(dtype: str, data: list[Any]) -> np.ndarray:
+def array_from_json(dtype: str, data: list[Any], widest: float = math.inf) -> np.ndarray:
+    """The inverse of `array_to_json`, for items of at most `widest` bytes."""
     items = from_json(data)
     if (
         not _DTYPE.fullmatch(dtype)
+        or not isinstance(items, list)
         or not all(map(np.isscalar, items))
         or _is_too_wide(dtype, items)
+        or np.dtype(dtype).itemsize > widest
         or len(items) * np.dtype(dtype).itemsize > 4 * limits.MAX_HEADER_BYTES
     ):
         raise InputError(f"It holds a malformed array of dtype {dtype!r}.")
