@@ -10,6 +10,7 @@ import xlsxwriter
 
 from ranvier.data import levels
 from ranvier.data.reading import ReadOptions, delimited, find_column, load_table, read_table
+from ranvier.data.schema import Schema
 from ranvier.errors import DataWarning, InputError
 
 CLEAN = """\
@@ -211,6 +212,11 @@ def test_workbook_cells_keep_their_values():
 def test_workbook_numbers_are_told_from_text_that_spells_them():
     assert columns(workbook(data=[["a", "b"], ["1.234", "2,5"]])) == {"a": [1234], "b": [2.5]}
     assert columns(workbook(data=[["a", "b"], [1.234, "2,5"]])) == {"a": [1.234], "b": [2.5]}
+
+
+def test_an_empty_row_of_a_sheet_is_no_new_row():
+    content = io.BytesIO(workbook(data=[["a", "b"], [1, 2], [], [3, 5]]))
+    assert load_table(content, schema=Schema.of_numbers(2)).frame.rows() == [(1, 2), (3, 5)]
 
 
 def test_a_last_row_of_free_text_is_no_footer():

@@ -171,7 +171,7 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
     except fastexcel.FastExcelError as error:
         raise InputError("It is a damaged workbook, or an archive that must be unpacked first.") from error
     columns = [_exact_cells(*column, mark=options.decimal or ".") for column in zip(*views, strict=True)]
-    rows = [Row(line, list(cells)) for line, cells in enumerate(zip(*columns, strict=True), 1)]
+    rows = [Row(at, [*cells] if any(cells) else []) for at, cells in enumerate(zip(*columns, strict=True), 1)]
     rows = rows[options.skip or 0 :]
     layout = find_layout(rows[:HEAD_ROWS], options, schema, is_aligned=False)
     if others:
