@@ -166,6 +166,9 @@ Decoder = Classes | Numbers
 
 def distinct_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels in `y`, and each row's place among them."""
+    if y.dtype.kind in "iu" and y.size and 0 <= y.min() <= y.max() < y.size:  # counting beats sorting
+        present = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1)[y]
     if y.dtype != object:
         labels = np.unique(y)
         return labels, np.searchsorted(labels, y)
