@@ -119,6 +119,24 @@ def test_weights_count_in_the_scores_and_are_no_input(run_json):
     assert ranvier.load("m").feature_names_in_.tolist() == ["x"]
 
 
+def test_typed_columns_of_every_kind(run, run_json, shop):
+    age = pl.col("age")
+    typed = {
+        "old": age > 45,
+        "wait": pl.duration(hours=age.cast(int)),
+        "born": pl.date(2020 - age.cast(int), 1, 1),
+    }
+    shop.with_columns(**typed, gappy=pl.when(age > 30).then(age).otherwise(np.nan)).write_parquet(
+        "shop.parquet"
+    )
+    result = run_json("fit shop.parquet --target old --hidden 8 -o m")
+    columns = {column["name"]: column for column in result["columns"]}
+    assert (columns["wait"]["type"], columns["born"]["type"]) == ("time", "date")
+    assert columns["gappy"]["blanks"] == (shop["age"] <= 30).sum()
+    assert result["scores"]["accuracy"] > 0.9
+    assert len(run("predict m shop.parquet --keep id,born").stdout.splitlines()) == 201
+
+
 def test_a_wide_table_with_many_classes_stays_readable(run):
     values = np.random.default_rng(0).normal(size=(120, 300))
     pl.DataFrame(values).with_columns(y=pl.Series([f"k{n % 26}" for n in range(120)])).write_csv("wide.csv")

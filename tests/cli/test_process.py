@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -58,6 +59,21 @@ def test_ctrl_c_exits_130_and_leaves_no_file(shop):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert [path.name for path in Path().iterdir()] == ["shop.csv"]
+
+
+@posix_only
+def test_ctrl_c_ends_a_wait_for_stdin():
+    with start("fit - --target y") as process:
+        process.stdin.write(
+            "1,2\n" * 100_000
+        )  # more than a pipe holds, so this returns once it is being read
+        process.stdin.flush()
+        # Python notices a signal only while a read is blocked, not between two reads.
+        for _ in range(10):
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=5)
+        assert process.returncode == 130
 
 
 @posix_only

@@ -1,6 +1,10 @@
 """The `ranvier` command. Commands import heavy libraries only when they run, so that --help is instant."""
 
+import atexit
+import gc
 import io
+import os
+import signal
 import sys
 from typing import Annotated
 
@@ -48,7 +52,18 @@ def _ranvier(
     """
 
 
+def _interrupt(*_: object) -> None:
+    # A library that is loading or compiling may swallow the exception, or turn it into an ImportError.
+    sys.excepthook = sys.unraisablehook = lambda *_: os._exit(130)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is in a script's background job
+        signal.signal(signal.SIGINT, _interrupt)
+    # Most of a short run is imports, whose objects the collector would walk over and over, and at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name need not fit the locale
     app(prog_name="ranvier")

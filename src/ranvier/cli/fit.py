@@ -119,6 +119,8 @@ def _check_paths(inputs: list[str], output: str | None, checkpoint: str | None, 
 
     if resume and not checkpoint:
         raise InputError("--resume needs the --checkpoint FILE of the run to go on with.")
+    if output == "-":
+        raise InputError("A model cannot go to standard output. Give -o the name of a file.")
     if output is not None:
         check_output(output, inputs)
     if checkpoint is not None:

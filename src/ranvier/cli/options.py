@@ -1,6 +1,8 @@
 """Options that several commands take, declared once."""
 
 import re
+import signal
+import sys
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,6 +52,8 @@ class Reading:
     def options(self) -> "ReadOptions":
         from ranvier.data.reading import ReadOptions
 
+        if sys.platform != "win32":  # Importing Polars makes a wait for standard input deaf to Ctrl-C.
+            signal.siginterrupt(signal.SIGINT, True)
         lists: dict[str, Any] = {
             "na": self.na or (),
             "drop": split_names(self.drop),

@@ -16,7 +16,7 @@ from ranvier.errors import InputError
 if TYPE_CHECKING:
     from ranvier.data.reading import Note
 
-_PYTHON_SPELLING = re.compile(r" \(\w+= in Python\)")
+_PYTHON_SPELLING = re.compile(r" \(\w+=\w* in Python\)")
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 

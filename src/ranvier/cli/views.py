@@ -67,7 +67,7 @@ def say_scores(report: dict[str, Any]) -> None:
     scored, training = f"{report['scored_rows']:,}", f"{report['training_rows']:,}"
     where = {
         "holdout": f"{scored} held-out rows, by a model trained on the other {training}",
-        "test": f"the {scored} rows of {report['test']}, which were never trained on",
+        "test": f"the {scored} rows of {report['test']}, which took no part in training",
         "training": f"the {scored} training rows themselves, as there is no room for a hold-out",
     }[report["measured_on"]]
     weighted = f", weighted by {report['weight']}" if report["weight"] else ""
@@ -106,7 +106,7 @@ def _score(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     if name not in ("rmse", "mae"):  # only these have the target's units, and so any size
-        return f"{value:.4f}"
+        return f"{value:z.4f}"
     return f"{value:,.0f}" if 1e3 <= value < 1e12 else f"{value:#.4g}"
 
 

@@ -85,8 +85,9 @@ def _require_applicable(estimator: Any, parameters: Mapping[str, Any], data: Lab
                 f"`{name}` does not apply to {data.task.kind}, which was chosen because {data.task.reason}. "
                 "Leave it out, or change --task."
             )
-        if value and name in _SOLVERS_THAT_USE and solver not in ("auto", *_SOLVERS_THAT_USE[name]):
-            raise InputError(f"`{name}` needs --solver {' or '.join(_SOLVERS_THAT_USE[name])}, not {solver}.")
+        users = ("sgd",) if value in ("adaptive", "invscaling") else _SOLVERS_THAT_USE.get(name)
+        if value and users and solver not in ("auto", *users):
+            raise InputError(f"`{name}` needs --solver {' or '.join(users)}, not {solver}.")
     if "quantile" in parameters and parameters.get("loss") != "quantile":
         raise InputError("--quantile needs --loss quantile.")
 

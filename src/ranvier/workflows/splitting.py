@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import train_test_split
 
+from ranvier.data.reading.columns import is_text
 from ranvier.workflows.labelled import Rows
 
 HELD_OUT_SHARE = 0.2
@@ -45,7 +46,7 @@ def count_repeats(rows: Rows, among: Rows) -> int:
     def hashes(side: Rows) -> np.ndarray:
         # Two files may give one column different types, such as whole numbers and fractions.
         columns = (*side.X[among.X.columns], *side.y)
-        alike = [column.cast(pl.Float64 if column.dtype.is_numeric() else pl.String) for column in columns]
+        alike = [column.cast(pl.String if is_text(column) else pl.Float64) for column in columns]
         return pl.DataFrame(alike).hash_rows().to_numpy()
 
     return int(np.isin(hashes(rows), hashes(among)).sum())

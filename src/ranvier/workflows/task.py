@@ -13,7 +13,7 @@ Kind = Literal["classification", "regression"]
 _MOST_CODES = 10
 _MOST_NAMED_CODES = 100  # in a column whose name says that they are classes
 _CLASS_WORDS = {"class", "label", "category", "type", "species", "digit", "group", "cluster", "code"}
-_QUANTITY_WORDS = {"age", "count", "score", "rating", "quality", "number", "num", "total", "amount", "price"}
+_QUANTITY_WORDS = {"age", "count", "score", "rating", "quality", "year", "num", "total", "amount", "price"}
 
 
 class Task(NamedTuple):
