@@ -52,9 +52,13 @@ def _ranvier(
     """
 
 
+def _exit_interrupted(*_: object) -> None:
+    os._exit(130)
+
+
 def _interrupt(*_: object) -> None:
     # A library that is loading or compiling may swallow the exception, or turn it into an ImportError.
-    sys.excepthook = sys.unraisablehook = lambda *_: os._exit(130)
+    sys.excepthook = sys.unraisablehook = _exit_interrupted
     raise KeyboardInterrupt
 
 
