@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from ranvier.data.reading import read_table
     from ranvier.errors import DataWarning, DivergenceError, InputError
     from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+    from ranvier.formats.checkpoint import Checkpoint
     from ranvier.storage import load, save
 
 # Names load on first use, because scikit-learn and Numba together take over a second to import.
 _HOMES = {
+    "Checkpoint": "formats.checkpoint",
     "DataWarning": "errors",
     "DivergenceError": "errors",
     "InputError": "errors",
@@ -22,6 +24,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Checkpoint",
     "DataWarning",
     "DivergenceError",
     "InputError",

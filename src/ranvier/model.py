@@ -1,7 +1,7 @@
 """A model: an encoder, networks and a decoder. It is all that prediction needs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.targets import Decoder, Numbers
 from ranvier.engine.examples import Inputs
 from ranvier.errors import InputError
-from ranvier.network.network import Network
+from ranvier.network.network import Network, Parts
+from ranvier.solvers.posterior import Posterior
+
+_ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,7 @@ class Model:
     encoder: Encoder
     network: Network
     decoder: Decoder
+    posterior: Posterior | None = None
 
     def __post_init__(self) -> None:
         sizes = self.network.architecture.sizes
@@ -28,9 +32,20 @@ class Model:
                 f"The network has {sizes[0]} inputs and {sizes[-1]} outputs, but the data needs "
                 f"{self.encoder.n_inputs} and {self.decoder.n_outputs}."
             )
+        if self.posterior:
+            found = (
+                self.posterior.factor.shape[1:],
+                self.posterior.noise.shape,
+                self.network.dtype,
+                type(self.decoder),
+            )
+            if found != (self.network.weights.shape, sizes[-1:], np.float64, Numbers):
+                raise InputError("The error bars do not belong to this network.")
 
     def inputs(self, X: Any) -> Inputs:
-        """`X` is an array, a sparse matrix or a frame, or what `encoder.read` made of one."""
+        """`X` is an array, a sparse matrix or a frame, or what `encoder.read` or this method made of one."""
+        if isinstance(X, Inputs):
+            return X
         return self.encoder.encode(X if isinstance(X, Raw) else self.encoder.read(X), self.network.dtype)
 
     def estimate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
@@ -52,40 +67,67 @@ class Model:
         slopes = self.network.input_slopes(inputs) * self.encoder.input_scaling()[1]
         return self.decoder.decode_slopes(self.network.outputs(inputs), slopes)
 
-    def unscaled_layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each layer's (weights, biases) in float64, with all scaling folded in."""
-        layers = self.network.architecture.split(self.network.weights.astype(np.float64))
-        centre, factor = self.encoder.input_scaling()
-        weights, biases = layers[0]
-        weights *= factor[:, None]
-        biases -= centre @ weights
-        if isinstance(self.decoder, Numbers):
-            (weights, biases), (shift, factor) = layers[-1], self.decoder.score_scaling()
-            weights *= factor
-            biases[:] = biases * factor + shift
-        return layers
+    def with_posterior(self, posterior: Posterior) -> "Model":
+        """With error bars, if this is a regression. The noise comes on the scaled targets."""
+        if not isinstance(self.decoder, Numbers) or self.decoder.link == "exp":
+            return self
+        return replace(self, posterior=replace(posterior, noise=posterior.noise * self.decoder.scaling.scale))
 
-    def with_unscaled_layers(self, coefs: Sequence[Any], intercepts: Sequence[Any]) -> "Model":
-        """The inverse of `unscaled_layers`."""
+    def deviations(self, X: Any) -> np.ndarray:
+        """The standard deviation of a new observation about `estimate`, (rows, targets)."""
+        if self.posterior is None:
+            raise InputError(
+                "Error bars need a least-squares regression that was last trained with solver='bayes'."
+            )
+        inputs, network = self.inputs(X), self.network
+        scores = network.outputs(inputs)
+        spread = np.empty(scores.shape)
+        for rows in np.array_split(np.arange(len(scores)), len(scores) // _ROWS_AT_ONCE + 1):
+            block = inputs.take(rows)
+            for output, direction in enumerate(np.eye(scores.shape[1])):
+                jacobian = network.jacobian(block, np.tile(direction, (rows.size, 1)))
+                spread[rows, output] = np.linalg.norm(self.posterior.factor @ jacobian, axis=0)
+        return np.hypot(self.decoder.decode_slopes(scores, spread[:, :, None])[:, :, 0], self.posterior.noise)
+
+    def unscaled_weights(self) -> Parts:
+        """The weights in float64, with all scaling folded in."""
+        parts = self.network.architecture.split(self.network.weights.astype(np.float64))
+        centre, factor = self.encoder.input_scaling()
+        for weights, biases in _fed_by_inputs(parts):
+            weights *= factor[:, None]
+            biases -= centre @ weights
+        if isinstance(self.decoder, Numbers):
+            shift, factor = self.decoder.score_scaling()
+            for array in (parts.weights[-1], parts.biases[-1], *parts.skips):
+                array *= factor
+            parts.biases[-1] += shift
+        return parts
+
+    def with_unscaled_weights(self, given: Parts) -> "Model":
+        """The inverse of `unscaled_weights`."""
         flat = np.empty(self.network.architecture.n_weights)
-        layers = self.network.architecture.split(flat)
-        wanted = [array.shape for side in zip(*layers, strict=True) for array in side]
-        found = [np.shape(array) for array in (*coefs, *intercepts)]
+        parts = self.network.architecture.split(flat)
+        wanted, found = ([np.shape(array) for array in chain(*side)] for side in (parts, given))
         if wanted != found:
             raise InputError(f"Weights and biases must have the shapes {wanted}, got {found}.")
-        for (weights, biases), *given in zip(layers, coefs, intercepts, strict=True):
-            weights[:], biases[:] = given
+        for array, values in zip(chain(*parts), chain(*given), strict=True):
+            array[:] = values
         if not np.isfinite(flat).all():
             raise InputError("Weights and biases must be finite numbers.")
 
         encoder, decoder = replace(self.encoder, scaling=self.encoder.scaling.invertible()), self.decoder
         if isinstance(decoder, Numbers):
             decoder = replace(decoder, scaling=decoder.scaling.invertible())
-            (weights, biases), (shift, factor) = layers[-1], decoder.score_scaling()
-            weights /= factor
-            biases[:] = (biases - shift) / factor
+            shift, factor = decoder.score_scaling()
+            parts.biases[-1] -= shift
+            for array in (parts.weights[-1], parts.biases[-1], *parts.skips):
+                array /= factor
         centre, factor = encoder.input_scaling()
-        weights, biases = layers[0]
-        biases += centre @ weights
-        weights /= factor[:, None]
+        for weights, biases in _fed_by_inputs(parts):
+            biases += centre @ weights
+            weights /= factor[:, None]
         return Model(encoder, self.network.with_weights(flat.astype(self.network.dtype)), decoder)
+
+
+def _fed_by_inputs(parts: Parts) -> list[tuple[np.ndarray, np.ndarray]]:
+    return [(parts.weights[0], parts.biases[0]), *((skip, parts.biases[-1]) for skip in parts.skips)]

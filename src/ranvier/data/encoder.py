@@ -9,7 +9,7 @@ import numpy as np
 
 from ranvier import limits
 from ranvier.data.scaling import Scaling, Summary
-from ranvier.data.schema import Column, Field, Schema, list_some
+from ranvier.data.schema import Field, Schema, list_some
 from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
 from ranvier.engine import columns as kernels
 from ranvier.engine.examples import Inputs
@@ -46,6 +46,11 @@ class Raw(NamedTuple):
     @property
     def n_fields(self) -> int:
         return len(self.schema.fields) if self.schema else self.values.shape[1]
+
+    @property
+    def n_inputs(self) -> int:
+        """How many network inputs these fields make, apart from flags for blanks."""
+        return sum(len(field.levels) or 1 for field in self.schema.fields) if self.schema else self.n_fields
 
     @classmethod
     def infer(cls, X: Any) -> "Raw":
@@ -161,8 +166,7 @@ class Encoder:
                 f"X has {X.shape[1]} features, but {reader} is expecting {self.n_columns} features as input."
             )
         if self.schema is None and is_table(X):
-            numbers = tuple(Column(self.field(position).name, "number") for position in range(self.n_columns))
-            return Raw.of(X, Schema(numbers, named=False))
+            return Raw.of(X, Schema.of_numbers(self.n_columns))
         return Raw.of(X, self.schema)
 
     def encode(self, raw: Raw, dtype: np.dtype) -> Inputs:

@@ -49,7 +49,7 @@ def as_source(X: Any) -> Any:
 
 def _as_array(X: Any) -> np.ndarray:
     if np.ma.isMaskedArray(X):
-        return X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

@@ -1,22 +1,33 @@
 """What a network is asked for: targets going in, and answers coming out of its raw scores."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from ranvier import limits
+from ranvier.data.links import Link, apply_link, chain_link
 from ranvier.data.scaling import Rule, Scaling, Summary
 from ranvier.data.schema import list_some
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 
+_TINY = 1e-300
 _ROBUST_LOSSES = (Loss.absolute_error, Loss.huber, Loss.quantile)
 
 
-def logistic(scores: np.ndarray) -> np.ndarray:
-    """Never quite 0 or 1, so that a log loss stays finite."""
-    return 1 / (1 + np.exp(-scores.clip(-700, 36), dtype=np.float64))
+# How classes are told to the output units. "auto" is one unit for two classes, and "k_units" for more.
+Coding = Literal["auto", "one_unit", "k_units", "portions"]
+
+_LOSSES = {
+    ("logistic", Loss.squared_error): Loss.logistic_squared,
+    ("cut_logistic", Loss.squared_error): Loss.cut_squared,
+}
+
+
+def loss_through(link: Link, loss: Loss) -> Loss:
+    """The loss on raw scores that is `loss` on the outputs of `link`."""
+    return _LOSSES.get((link, loss), loss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +38,8 @@ class Classes:
     """
 
     labels: Annotated[np.ndarray, "any values"]  # sorted, and of the type they were given in
+    link: Link
+    coding: Coding
     multilabel: bool = False
     positive: int = 1
     threshold: float = 0.5
@@ -40,6 +53,30 @@ class Classes:
         if self.positive not in (0, 1) or not 0 <= self.threshold <= 1:
             raise InputError("The positive class must be 0 or 1, and the threshold from 0 to 1.")
         _require_names(self.names, labels.size if self.multilabel else 1)
+        if self.coding == "one_unit" and labels.size != 2:
+            raise InputError(
+                f"coding='one_unit' needs two classes, but there are {labels.size}. Use 'portions'."
+            )
+        if self.multilabel and self.coding != "k_units":
+            raise InputError(f"Several labels a row need a unit each, so coding cannot be {self.coding!r}.")
+        may_compete = self.coding == "k_units" and not self.multilabel
+        if self.coding == "auto" or self.link not in ("logistic", "cut_logistic", "softmax" * may_compete):
+            raise InputError(f"The link {self.link!r} does not suit the coding {self.coding!r}.")
+
+    @classmethod
+    def of(
+        cls,
+        labels: np.ndarray,
+        multilabel: bool = False,
+        coding: Coding = "auto",
+        squared: bool = False,
+        names: tuple[str, ...] = (),
+    ) -> "Classes":
+        """The usual outputs: softmax where k units compete under log loss, and logistic otherwise."""
+        if coding == "auto":
+            coding = "one_unit" if labels.size == 2 and not multilabel else "k_units"
+        compete = coding == "k_units" and not multilabel and not squared
+        return cls(labels, "softmax" if compete else "logistic", coding, multilabel, names=names)
 
     @property
     def binary(self) -> bool:
@@ -47,12 +84,7 @@ class Classes:
 
     @property
     def n_outputs(self) -> int:
-        return 1 if self.binary else self.labels.size
-
-    @property
-    def link(self) -> str:
-        """The function from scores to probabilities."""
-        return "logistic" if self.binary or self.multilabel else "softmax"
+        return self.labels.size if self.coding == "k_units" else 1
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         """Class numbers as one column, or the 0/1 matrix of a multi-label target."""
@@ -70,19 +102,39 @@ class Classes:
             )
         return np.array([numbers[label] for label in distinct.tolist()], np.float64)[codes, None]
 
+    def targets(self, encoded: np.ndarray) -> np.ndarray:
+        """What the output units are asked for. Softmax takes the class numbers as they are."""
+        if self.coding == "portions":
+            return (encoded + 0.5) / self.labels.size
+        spread = self.coding == "k_units" and self.link != "softmax" and not self.multilabel
+        return encoded == np.arange(self.labels.size) if spread else encoded
+
     def decode(self, scores: np.ndarray) -> np.ndarray:
         """Probabilities, a column for each label."""
-        if self.link == "logistic":
-            return logistic(np.hstack([-scores, scores]) if self.binary else scores)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
-        return odds / odds.sum(axis=1, keepdims=True)
+        outputs = apply_link(self.link, np.hstack([-scores, scores]) if self.coding == "one_unit" else scores)
+        if self.coding == "portions":
+            return apply_link("softmax", -2 * self._portions_away(outputs) ** 2)
+        if self.coding == "one_unit" or self.multilabel or self.link == "softmax":
+            return outputs
+        outputs += _TINY  # Cut units can all be 0.
+        return outputs / outputs.sum(axis=1, keepdims=True)
+
+    def _portions_away(self, outputs: np.ndarray) -> np.ndarray:
+        """From the middle of each class's portion. Probabilities fall off as a bell half a portion wide."""
+        return outputs * self.labels.size - (np.arange(self.labels.size) + 0.5)
 
     def decode_slopes(self, scores: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Turn derivatives of the scores, (rows, outputs, inputs), into those of the probabilities."""
-        probabilities = self.decode(scores)[:, :, None]
-        if self.link == "softmax":
-            return probabilities * (slopes - (probabilities * slopes).sum(axis=1, keepdims=True))
-        return probabilities * (1 - probabilities) * (np.hstack([-slopes, slopes]) if self.binary else slopes)
+        outputs, slopes = apply_link(self.link, scores), chain_link(self.link, scores, slopes)
+        if self.coding == "one_unit":
+            return np.hstack([-slopes, slopes])
+        if self.coding == "portions":
+            away = self._portions_away(outputs)
+            return chain_link("softmax", -2 * away**2, -4 * self.labels.size * away[:, :, None] * slopes)
+        if self.multilabel or self.link == "softmax":
+            return slopes
+        outputs += _TINY  # Dividing by the sum is softmax of the logarithms.
+        return chain_link("softmax", np.log(outputs), slopes / outputs[:, :, None])
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Class numbers, or the 0/1 matrix."""
@@ -101,25 +153,28 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """One or more quantities. With the "exp" link a score is the logarithm of the scaled answer."""
+    """One or more quantities: link(score) * scale + centre."""
 
     scaling: Scaling
-    link: str = "identity"
+    link: Link = "identity"
     names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.link not in ("identity", "exp"):
-            raise InputError(f"The link must be 'identity' or 'exp'; got {self.link!r}.")
         _require_names(self.names, self.n_outputs)
 
     @classmethod
     def fit(
-        cls, y: np.ndarray, weights: np.ndarray | None, loss: Loss, scale: bool, names: tuple[str, ...] = ()
+        cls,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        loss: Loss,
+        link: Link,
+        scale: bool,
+        names: tuple[str, ...] = (),
     ) -> "Numbers":
-        counts = loss is Loss.poisson
-        rule: Rule = "none" if not scale else "ratio" if counts else "standard"
-        scaling = Scaling.of(_summarise(y, weights, loss, Summary.empty(y.shape[1])), rule)
-        return cls(scaling, "exp" if counts else "identity", names)
+        rules: dict[Link, Rule] = {"identity": "standard", "exp": "ratio"} if scale else {}
+        summary = _summarise(y, weights, loss, Summary.empty(y.shape[1]))
+        return cls(Scaling.of(summary, rules.get(link, "none")), link, names)
 
     def revised(self, y: np.ndarray, weights: np.ndarray | None, loss: Loss) -> "Numbers":
         self._require_shape(y)
@@ -137,19 +192,22 @@ class Numbers:
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         self._require_shape(y)
-        if self.link == "exp" and (y < 0).any():
-            raise InputError(f"The Poisson loss needs targets of 0 or more, but y has {np.nanmin(y):g}.")
+        if self.link in ("exp", "softmax") and (y < 0).any():
+            what = "The Poisson loss" if self.link == "exp" else "Softmax"
+            raise InputError(f"{what} needs targets of 0 or more, but y has {np.nanmin(y):g}.")
+        if "logistic" in self.link and (outside := y[(y < 0) | (y > 1)]).size:
+            raise InputError(f"A logistic output needs targets from 0 to 1, but y has {outside[0]:g}.")
         return (y - self.scaling.centre) * self.scaling.factor
 
-    def linked(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(scores.clip(max=600), dtype=np.float64) if self.link == "exp" else scores
+    def targets(self, encoded: np.ndarray) -> np.ndarray:
+        return encoded
 
     def decode(self, scores: np.ndarray) -> np.ndarray:
         """Values in the targets' units, a column for each."""
-        return self.linked(scores) * self.scaling.scale + self.scaling.centre
+        return apply_link(self.link, scores) * self.scaling.scale + self.scaling.centre
 
     def decode_slopes(self, scores: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        return slopes * (self.decode(scores) if self.link == "exp" else self.scaling.scale)[..., None]
+        return chain_link(self.link, scores, slopes) * self.scaling.scale[:, None]
 
     def answer(self, values: np.ndarray) -> np.ndarray:
         return values[:, 0] if self.n_outputs == 1 else values

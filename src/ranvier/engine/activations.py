@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ranvier.engine.codes import Activation
+from ranvier.engine.codes import LOGISTIC_CUT, Activation
 from ranvier.engine.elementary import exp, expm1, normal
 from ranvier.engine.randomness import uniform
 from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop, when
@@ -19,6 +19,11 @@ def identity(z: Vector) -> ValueAndSlope:
 
 def logistic(z: Vector) -> ValueAndSlope:
     value = 1 / (1 + exp(-z))
+    return value, value * (1 - value)
+
+
+def cut_logistic(z: Vector) -> ValueAndSlope:
+    value = z.like(1).where(z > 0, 0).where(abs(z) > LOGISTIC_CUT, logistic(z)[0])
     return value, value * (1 - value)
 
 
@@ -61,6 +66,7 @@ _FUNCTIONS: dict[Activation, Callable[[Vector], ValueAndSlope]] = {
     Activation.selu: selu,
     Activation.gelu: gelu,
     Activation.mish: mish,
+    Activation.cut_logistic: cut_logistic,
 }
 
 

@@ -2,6 +2,9 @@
 
 from enum import IntEnum, auto
 
+# R's nnet takes the logistic function to be exactly 0 or 1 beyond this.
+LOGISTIC_CUT = 15
+
 
 class Activation(IntEnum):
     identity = auto()
@@ -11,12 +14,17 @@ class Activation(IntEnum):
     selu = auto()
     gelu = auto()
     mish = auto()
+    cut_logistic = auto()
 
 
 class Loss(IntEnum):
     softmax = auto()  # k-way log loss; the target is the class's number
+    softmax_counts = auto()  # the same, with a count or share for each class
     logistic = auto()  # log loss of each output on its own: two classes, or multi-label
+    cut_entropy = auto()  # the same through the cut logistic, less the targets' own entropy
     squared_error = auto()
+    logistic_squared = auto()  # squared error of logistic outputs
+    cut_squared = auto()
     absolute_error = auto()
     huber = auto()
     quantile = auto()

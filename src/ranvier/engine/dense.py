@@ -135,6 +135,7 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
             settings.beta_1,
             settings.beta_2,
             settings.epsilon,
+            settings.any_frozen,
         )
         if mirrored and not is_bias:
             for row in range(low, low + height, lanes):

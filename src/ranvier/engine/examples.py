@@ -25,12 +25,13 @@ class Inputs(NamedTuple):
     def sparse(self) -> bool:
         return self.starts.size > 0
 
-    def toarray(self) -> np.ndarray:
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows, as a dense matrix."""
         if not self.sparse:
-            return self.values.reshape(self.shape)
+            return self.values.reshape(self.shape)[rows]
         from scipy.sparse import csr_array
 
-        return csr_array((self.values, self.indices, self.starts), shape=self.shape).toarray()
+        return csr_array((self.values, self.indices, self.starts), shape=self.shape)[rows].toarray()
 
 
 class Examples(NamedTuple):

@@ -1,12 +1,13 @@
 """Losses on raw scores, each with its derivative."""
 
 from collections.abc import Callable
+from functools import partial
 
+from ranvier.engine import activations
+from ranvier.engine.activations import ValueAndSlope
 from ranvier.engine.codes import Loss
 from ranvier.engine.elementary import exp, log
 from ranvier.engine.simd import Address, Index, Variable, Vector, cases, emitted, loop
-
-ValueAndSlope = tuple[Vector, Vector]
 
 
 def logistic(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
@@ -18,6 +19,22 @@ def logistic(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
 def squared_error(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
     error = score - target
     return 0.5 * error * error, error
+
+
+def _squared_after(
+    activation: Callable[[Vector], ValueAndSlope], score: Vector, target: Vector, _: Vector
+) -> ValueAndSlope:
+    output, slope = activation(score)
+    value, error = squared_error(output, target, _)
+    return value, error * slope
+
+
+def cut_entropy(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
+    def part(wanted: Vector, given: Vector) -> Vector:
+        return wanted * (log(wanted) - log(given + 1e-80))  # R's guard against log 0
+
+    output = activations.cut_logistic(score)[0]
+    return part(target, output) + part(1 - target, 1 - output), output - target
 
 
 def absolute_error(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
@@ -49,7 +66,10 @@ def linear(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
 
 _PER_OUTPUT: dict[Loss, Callable[[Vector, Vector, Vector], ValueAndSlope]] = {
     Loss.logistic: logistic,
+    Loss.cut_entropy: cut_entropy,
     Loss.squared_error: squared_error,
+    Loss.logistic_squared: partial(_squared_after, activations.logistic),
+    Loss.cut_squared: partial(_squared_after, activations.cut_logistic),
     Loss.absolute_error: absolute_error,
     Loss.huber: huber,
     Loss.quantile: quantile,
@@ -58,24 +78,31 @@ _PER_OUTPUT: dict[Loss, Callable[[Vector, Vector, Vector], ValueAndSlope]] = {
 }
 
 
-def _softmax(scores: Address, count: Index, label: Vector, weight: Vector) -> Vector:
-    top, wanted, position = Variable(scores.load()), Variable(scores.load()), Variable(label.like(0))
+def _class_share(loss: Loss, targets: Address, at: Index) -> Vector:
+    """The target for the output whose vector lies at `at`."""
+    if loss is Loss.softmax_counts:
+        return (targets + at).load()
+    label = targets.load()
+    return label.like(1).where(abs(label * label.lanes - label.like(at)) < 0.5, 0)
+
+
+def _softmax(scores: Address, count: Index, target: Callable[[Index], Vector], weight: Vector) -> Vector:
+    top = Variable(scores.load())
     with loop(count, scores.lanes) as at:
         top.value = (scores + at).load().at_least(top.value)
-        wanted.value = wanted.value.where(position.value > label, (scores + at).load())
-        position.value += 1
 
-    mass = Variable(label.like(0))
+    mass, wanted, shortfall = (Variable(weight.like(0)) for _ in range(3))
     with loop(count, scores.lanes) as at:
-        odds = exp((scores + at).load() - top.value)
-        (scores + at).store(odds)
+        below_top = (scores + at).load() - top.value
+        (scores + at).store(odds := exp(below_top))
         mass.value += odds
+        wanted.value += target(at)
+        shortfall.value -= target(at) * below_top
 
-    share, distance = weight / mass.value, Variable(label)
+    share = wanted.value / mass.value
     with loop(count, scores.lanes) as at:
-        (scores + at).store((scores + at).load() * share - weight.where(abs(distance.value) < 0.5, 0))
-        distance.value -= 1
-    return log(mass.value) + (top.value - wanted.value)
+        (scores + at).store(weight * ((scores + at).load() * share - target(at)))
+    return wanted.value * log(mass.value) + shortfall.value
 
 
 @emitted
@@ -97,8 +124,8 @@ def score_strip(
     weight, count = weights.load(), outputs * scores.lanes
     total = Variable(weight.like(0))
     for loss in cases(code, Loss):
-        if loss is Loss.softmax:
-            total.value = _softmax(scores, count, targets.load(), weight)
+        if loss in (Loss.softmax, Loss.softmax_counts):
+            total.value = _softmax(scores, count, partial(_class_share, loss, targets), weight)
             continue
         with loop(count, scores.lanes) as at:
             target = (targets + at).load()

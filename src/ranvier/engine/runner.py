@@ -10,7 +10,7 @@ from ranvier.engine.host import CACHE_LINE, aligned_zeros
 from ranvier.engine.plan import Buffer, Plan
 from ranvier.engine.sweep import BOARD_STEP, sweep
 from ranvier.engine.team import TEAM, available_cores, thread_limit
-from ranvier.engine.updates import FIRST_MOMENT, PLANES
+from ranvier.engine.updates import FIRST_MOMENT, FREE, PLANES
 from ranvier.engine.work import BACKWARD, FORWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS
 
 # Costs are in multiply-adds of one forward pass. A thread pays for itself above the first two.
@@ -144,8 +144,10 @@ class Evaluator(Sweeper):
 class Tracer(Sweeper):
     """Takes one batch forward and back, and shows what every buffer then holds."""
 
-    def __init__(self, plan: Plan, data: Examples | Inputs, padded: np.ndarray) -> None:
-        super().__init__(plan, data, BACKWARD if isinstance(data, Examples) else FORWARD)
+    def __init__(
+        self, plan: Plan, data: Examples | Inputs, padded: np.ndarray, batch: int | None = None
+    ) -> None:
+        super().__init__(plan, data, BACKWARD if isinstance(data, Examples) else FORWARD, batch, n_jobs=1)
         self._padded, self._mirror = padded, aligned_zeros(plan.mirror_size, plan.dtype)
         plan.reflect(padded, self._mirror)
 
@@ -184,7 +186,7 @@ class Learner(Sweeper):
         for name, value in update._asdict().items():
             self._settings[name] = value
         self._state = aligned_zeros(PLANES * plan.weight_size, plan.dtype)
-        self.planes = self._state.reshape(PLANES, -1)  # the weights, then the two moments
+        self.planes = self._state.reshape(PLANES, -1)[:FREE]  # the weights, then the two moments
         self._mirror = aligned_zeros(plan.mirror_size, plan.dtype)
 
     def load(self, *flat_planes: np.ndarray) -> None:
@@ -192,6 +194,11 @@ class Learner(Sweeper):
         for flat, padded in zip(flat_planes, self.planes, strict=False):
             self.plan.pad(flat, padded)
         self.plan.reflect(self.planes[0], self._mirror)
+
+    def freeze(self, frozen: np.ndarray) -> None:
+        """Keep the weights where this flat mask is true as they are."""
+        self._settings["any_frozen"] = frozen.any()
+        self.plan.pad(~frozen, self._state[FREE * self.plan.weight_size :])
 
     def train(self, order: np.ndarray, rates: np.ndarray, first_step: int, seed: int) -> np.ndarray:
         """Take a step for each of `rates`, and give each example's loss."""

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import types
@@ -22,7 +22,7 @@ from ranvier.engine.host import VECTORS
 from ranvier.engine.pointers import PointerType
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
-Condition = ir.Value
+Condition: TypeAlias = ir.Value
 Case = TypeVar("Case", bound=int)
 
 # Fused multiply-adds are allowed. No other shortcut is, so NaN and infinity keep their meaning.
@@ -75,11 +75,15 @@ class Vector:
         self.lanes: int = value.type.count
         self.bits = 8 * VECTORS.width // self.lanes
 
-    def like(self, other: Vector | float | ir.Value) -> Vector:
+    def like(self, other: Vector | Index | float | ir.Value) -> Vector:
         """`other` as a vector of this type."""
         if isinstance(other, Vector):
             return other
-        if not isinstance(other, ir.Value):
+        if isinstance(other, Index):
+            other = spread(
+                self.builder, self.builder.sitofp(other.value, self.value.type.element), self.lanes
+            )
+        elif not isinstance(other, ir.Value):
             other = self.value.type([float(other)] * self.lanes)
         return Vector(self.builder, other)
 

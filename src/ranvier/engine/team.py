@@ -3,13 +3,18 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @cache
@@ -40,6 +45,7 @@ class _Team:
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._helpers = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="ranvier")
+        self._task = threading.local()
         self.callers = np.zeros(1, np.int64)
         available_cores.cache_clear()
 
@@ -48,17 +54,54 @@ class _Team:
 
         Helpers are not waited for. One that starts after the work is done finds nothing to claim.
         """
-        callers = self.callers
+        if abandoned := getattr(self._task, "abandoned", None):
+            if abandoned.is_set():
+                raise CancelledError
+            return kernel(*arguments, self.callers, 0)
+        with self._busy(1):
+            for thread in range(1, min(threads, self._share()) if threads > 1 else 0):
+                self._helpers.submit(kernel, *arguments, self.callers, thread)
+            return kernel(*arguments, self.callers, 0)
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+    ) -> Iterator[Result]:
+        """`function` of each item in order, worked out on several threads and only a few items ahead.
+
+        If the caller fails or is interrupted, the other threads stop at their next kernel.
+        """
+        threads = 1 if len(items) < 2 or hasattr(self._task, "abandoned") else thread_limit(n_jobs)
+        threads = min(threads, len(items), max(available_cores() - self.callers[0], 1)) if threads > 1 else 1
+        if threads == 1:
+            yield from map(function, items)
+            return
+        abandoned = threading.Event()
+        pool = ThreadPoolExecutor(threads, "ranvier", lambda: setattr(self._task, "abandoned", abandoned))
         try:
-            with self._lock:
-                callers[0] += 1
-            if threads > 1:
-                for thread in range(1, min(threads, available_cores() // callers[0])):
-                    self._helpers.submit(kernel, *arguments, callers, thread)
-            kernel(*arguments, callers, 0)
+            with self._busy(threads):
+                started = deque(pool.submit(function, item) for item in items[: 2 * threads])
+                for item in items[2 * threads :]:
+                    yield started.popleft().result()
+                    started.append(pool.submit(function, item))
+                while started:
+                    yield started.popleft().result()
+        finally:
+            abandoned.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _share(self) -> int:
+        return available_cores() // int(self.callers[0])
+
+    @contextmanager
+    def _busy(self, threads: int) -> Iterator[None]:
+        callers = self.callers
+        with self._lock:
+            callers[0] += threads
+        try:
+            yield
         finally:
             with self._lock:
-                callers[0] -= 1
+                callers[0] -= threads
 
 
 TEAM = _Team()

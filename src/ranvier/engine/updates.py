@@ -1,11 +1,11 @@
 """The rules that turn a gradient into a change of weights."""
 
 from ranvier.engine.codes import Rule
-from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop
+from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop, when
 
 # Beside the weights lie planes of the same layout, `plane` numbers apart.
-FIRST_MOMENT, SECOND_MOMENT = 1, 2
-PLANES = 3
+FIRST_MOMENT, SECOND_MOMENT, FREE = 1, 2, 3
+PLANES = 4
 
 
 @emitted
@@ -21,6 +21,7 @@ def update(
     beta_1: Vector,
     beta_2: Vector,
     epsilon: Vector,
+    any_frozen: Index,
 ) -> None:
     """Move `count` weights. `penalty` joins the gradient (L2); `decay` acts apart from it (AdamW).
 
@@ -47,3 +48,5 @@ def update(
                 if rule is Rule.nesterov:
                     step = beta_1 * step + rate * gradient
             place.store(weight - (step + decay * weight))
+            with when(any_frozen):
+                place.store(place.load().where((place + plane * FREE).load() > 0, weight))

@@ -33,6 +33,7 @@ SETTINGS = np.dtype(
         ("beta_1", np.float64),
         ("beta_2", np.float64),
         ("epsilon", np.float64),
+        ("any_frozen", np.int64),
         ("seed", np.int64),  # of dropout, which a negative one turns off
     ]
 )

@@ -40,8 +40,8 @@ class ModelEstimator(BaseEstimator):
         self.n_weights_ = model.network.weights.size
         if (schema := model.encoder.schema) and schema.named:
             self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if isinstance(model.decoder, Classes):
             self.classes_ = model.decoder.labels
 
@@ -104,6 +104,17 @@ class Classifier(ClassifierMixin, ModelEstimator):
 
 
 class Regressor(RegressorMixin, ModelEstimator):
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """A value for each row of `X`: shape (rows,), or (rows, targets) if there are several.
+
+        After `solver="bayes"`, `return_std` adds the standard deviation of a new observation about each.
+        """
+        if not return_std:
+            return super().predict(X)
+        model = self.model_
+        inputs = model.inputs(self._read(X))
+        return model.predict(inputs, self.n_jobs), model.decoder.answer(model.deviations(inputs))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets. Each is scored on the rows where it is not blank."""
         from sklearn.metrics import r2_score

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from ranvier.errors import InputError
 
@@ -64,3 +65,12 @@ def check_parameters(estimator: object, rules: Mapping[str, Allowed]) -> None:
     for name, rule in rules.items():
         if not rule.holds(value := getattr(estimator, name)):
             raise InputError(f"{name} must be {rule.description}; got {value!r}.")
+
+
+def draw_seed(random_state: Any) -> int:
+    """The one number that all of a fit's randomness comes from."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**32, dtype=np.int64))

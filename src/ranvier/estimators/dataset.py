@@ -1,4 +1,4 @@
-"""From the arguments of `fit` to the problem that a solver works on."""
+"""The rows given to `fit`."""
 
 import warnings
 from collections.abc import Callable
@@ -8,10 +8,9 @@ import numpy as np
 
 from ranvier.data.encoder import Raw
 from ranvier.data.sources import as_source, take_rows
-from ranvier.data.targets import Classes, Decoder, distinct_labels
+from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.answers import Answers, read_weights
-from ranvier.solvers.problem import Sample
 
 _MERGE_UP_TO_VALUES = 20_000
 
@@ -63,44 +62,3 @@ def merge_duplicates(raw: Raw, data: Dataset) -> tuple[Raw, Dataset]:
     )
     weights = read_weights(np.bincount(groups, data.weights), rows.size)
     return Raw(matrix[rows], rows.size, raw.schema), data._replace(y=data.y[rows], weights=weights)
-
-
-def hold_out(
-    strata: np.ndarray | None, n_rows: int, fraction: float, random: np.random.Generator
-) -> np.ndarray:
-    """A mask of about `fraction` of the rows, drawn evenly from each stratum but never the whole of one."""
-    order = random.permutation(n_rows)
-    first = np.arange(n_rows) == 0
-    if strata is not None:
-        order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-        first[1:] = strata[order[1:]] != strata[order[:-1]]
-    held = np.zeros(n_rows, bool)
-    held[order] = (np.diff(np.floor(np.arange(n_rows + 1) * fraction + 0.5)) > 0) & ~first
-    return held
-
-
-def scorer(sample: Sample, decoder: Decoder) -> Callable[[np.ndarray], float]:
-    """Accuracy or R² from raw scores. It runs every epoch, where scikit-learn's checks would cost more than the epoch."""
-    wanted = sample.examples.targets[sample.rows].astype(np.float64)
-    known = ~np.isnan(wanted)
-    weights = (
-        np.ones(len(wanted)) if sample.examples.weights is None else sample.examples.weights[sample.rows]
-    )
-
-    if isinstance(decoder, Classes):
-
-        def accuracy(scores: np.ndarray) -> float:
-            chosen = decoder.choose(decoder.decode(scores)).reshape(wanted.shape)
-            return float(np.average(((chosen == wanted) | ~known).all(axis=1), weights=weights))
-
-        return accuracy
-
-    scored = known.any(axis=0)
-    cell_weights, wanted = (known * weights[:, None])[:, scored], np.nan_to_num(wanted[:, scored])
-    spread = (cell_weights * (wanted - np.average(wanted, axis=0, weights=cell_weights)) ** 2).sum(axis=0)
-
-    def r_squared(scores: np.ndarray) -> float:
-        missed = (cell_weights * (decoder.linked(scores)[:, scored] - wanted) ** 2).sum(axis=0)
-        return 1 - float(np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
-
-    return r_squared

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ranvier import limits
+from ranvier.data.links import Link
 from ranvier.data.scaling import Scaling
 from ranvier.data.schema import list_some
-from ranvier.data.targets import Classes, Decoder, Numbers, distinct_labels
+from ranvier.data.targets import Classes, Coding, Decoder, Numbers, distinct_labels, loss_through
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
 from ranvier.estimators.answers import Answers, read_labels, read_numbers
 from ranvier.estimators.base import Classifier, Regressor
 from ranvier.estimators.dataset import Dataset
+from ranvier.estimators.problems import LossChoice, Part
 from ranvier.estimators.trainer import Trainer
 
 _REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
@@ -37,16 +38,19 @@ class MLPClassifier(Classifier, Trainer):
     hidden_layer_sizes: Any = None
     activation: Any = "relu"
     _: KW_ONLY
+    loss: str = "log_loss"
+    coding: Coding = "auto"
     class_weight: dict[Any, float] | str | None = None
 
-    loss: ClassVar[str] = "log_loss"
     _rules = Trainer._rules | {
+        "loss": checks.one_of(["log_loss", "squared_error"]),
+        "coding": checks.one_of(get_args(Coding)),
         "class_weight": checks.NONE
         | checks.one_of(["balanced"])
         | checks.Allowed(
             "a dict from classes to weights of 0 or more",
             lambda value: isinstance(value, dict) and all(map(checks.NOT_NEGATIVE.holds, value.values())),
-        )
+        ),
     }
 
     @classmethod
@@ -58,14 +62,13 @@ class MLPClassifier(Classifier, Trainer):
         One output is the log odds of the second of two `classes`; more go through softmax. The classes
         must be in sorted order, and are 0, 1, ... unless given.
         """
+        classifier = cls(**parameters)
 
         def decoder(n_outputs: int) -> Classes:
             labels = np.arange(max(n_outputs, 2)) if classes is None else np.asarray(classes)
-            if not np.array_equal(labels, np.unique(labels)):
-                raise InputError(f"classes must be distinct and in sorted order; got {classes!r}.")
-            return Classes(labels)
+            return classifier._classes(labels, "k_units" if n_outputs > 1 else classifier.coding)
 
-        return cls(**parameters)._take_weights(coefs, intercepts, decoder)
+        return classifier._take_weights(coefs, intercepts, decoder)
 
     @available_if(Trainer._can_fit_partially)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
@@ -81,31 +84,36 @@ class MLPClassifier(Classifier, Trainer):
     def _read_answers(self, y: Any, n_rows: int) -> Answers:
         return read_labels(y, n_rows)
 
-    def _decoder(self, data: Dataset, previous: Decoder | None, classes: Any) -> Decoder:
-        multilabel = data.y.ndim == 2
+    def _classes(
+        self, labels: np.ndarray, coding: Coding, multilabel: bool = False, names: tuple[str, ...] = ()
+    ) -> Classes:
+        return Classes.of(labels, multilabel, coding, self.loss == "squared_error", names)
+
+    def _decoder(self, data: Dataset, previous: Classes | None, classes: Any) -> Decoder:
         if previous and classes is None:
             return previous
+        multilabel = data.y.ndim == 2
         if multilabel:
             labels = np.arange(data.y.shape[1])
         else:
             labels = distinct_labels(
                 data.y if classes is None else read_labels(classes, len(classes)).values
             )[0]
-        if isinstance(previous, Classes) and labels.tolist() != previous.labels.tolist():
-            raise InputError(
-                f"`classes={classes!r}` is not the same as on the last call, {list_some(previous.labels.tolist(), 12)}."
-            )
-        limits.require_at_most(labels.size, limits.MAX_CLASSES, "classes", "For a quantity, use regression.")
-        return previous or Classes(labels, multilabel, names=data.names)
+        if previous and labels.tolist() != previous.labels.tolist():
+            known = list_some(previous.labels.tolist(), 12)
+            raise InputError(f"`classes={classes!r}` is not the same as on the last call, {known}.")
+        return previous or self._classes(labels, self.coding, multilabel, data.names)
 
-    def _loss(self, decoder: Classes) -> tuple[Loss, float, float]:
-        return Loss[decoder.link], 0, 1
+    def _loss(self, decoder: Classes) -> LossChoice:
+        if self.loss == "log_loss":
+            return LossChoice(Loss[decoder.link])
+        if decoder.link == "softmax":
+            raise InputError("Training cannot go on from softmax outputs with squared error. Fit afresh.")
+        return LossChoice(Loss.logistic_squared)
 
-    def _row_weights(
-        self, data: Dataset, decoder: Classes, targets: np.ndarray, training: np.ndarray
-    ) -> np.ndarray | None:
+    def _weigh_classes(self, decoder: Classes, part: Part, training: Part) -> Part:
         if self.class_weight is None:
-            return data.weights
+            return part
         if decoder.multilabel:
             raise InputError(
                 "class_weight needs one class a row. For several labels, weight rows with sample_weight."
@@ -120,10 +128,10 @@ class MLPClassifier(Classifier, Trainer):
                 )
             by_class = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
         else:
-            weights = data.weights if targets is training else None
-            totals = np.bincount(training[:, 0].astype(np.int64), weights, len(labels))
+            totals = np.bincount(training.encoded[:, 0].astype(np.int64), training.weights, len(labels))
             by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
-        return by_class[targets[:, 0].astype(np.int64)] * (1 if data.weights is None else data.weights)
+        weights = by_class[part.encoded[:, 0].astype(np.int64)]
+        return part._replace(weights=weights if part.weights is None else weights * part.weights)
 
 
 @dataclass(repr=False, eq=False)
@@ -144,20 +152,21 @@ class MLPRegressor(Regressor, Trainer):
     _: KW_ONLY
     quantile: float = 0.5
     huber_delta: float = 1.0
+    out_activation: str = "identity"
 
     _rules = Trainer._rules | {
         "loss": checks.one_of(_REGRESSION_LOSSES),
         "quantile": checks.number("between 0 and 1", lambda value: 0 < value < 1),
         "huber_delta": checks.POSITIVE,
+        "out_activation": checks.one_of(["identity", "logistic"]),
     }
 
     @classmethod
     def from_weights(cls, coefs: Sequence[Any], intercepts: Sequence[Any], **parameters: Any) -> Self:
         """A fitted regressor with the given `coefs_` and `intercepts_`, on values as they are."""
         regressor = cls(**parameters)
-        link = "exp" if regressor.loss == "poisson" else "identity"
         return regressor._take_weights(
-            coefs, intercepts, lambda n_outputs: Numbers(Scaling.none(n_outputs), link)
+            coefs, intercepts, lambda count: Numbers(Scaling.none(count), regressor._link())
         )
 
     @available_if(Trainer._can_fit_partially)
@@ -168,17 +177,31 @@ class MLPRegressor(Regressor, Trainer):
     def _read_answers(self, y: Any, n_rows: int) -> Answers:
         return read_numbers(y, n_rows)
 
-    def _decoder(self, data: Dataset, previous: Decoder | None, classes: Any) -> Decoder:
-        if not isinstance(previous, Numbers):
-            return Numbers.fit(data.y, data.weights, Loss[self.loss], self.scale, data.names)
-        if (previous.link == "exp") != (self.loss == "poisson"):
-            raise InputError("Training cannot go on across a change to or from the Poisson loss. Fit afresh.")
-        return previous.revised(data.y, data.weights, Loss[self.loss])
+    def _squared_outputs(self, data: Dataset) -> int:
+        return data.y.shape[1] if self.loss == "squared_error" else 0
 
-    def _loss(self, decoder: Numbers) -> tuple[Loss, float, float]:
+    def _link(self) -> Link:
+        if self.out_activation == "identity":
+            return "exp" if self.loss == "poisson" else "identity"
+        if self.loss != "squared_error":
+            raise InputError(f"out_activation='logistic' needs loss='squared_error'; got {self.loss!r}.")
+        return "logistic"
+
+    def _decoder(self, data: Dataset, previous: Numbers | None, classes: Any) -> Decoder:
+        if previous:
+            return previous.revised(data.y, data.weights, Loss[self.loss])
+        return Numbers.fit(data.y, data.weights, Loss[self.loss], self._link(), self.scale, data.names)
+
+    def _loss(self, decoder: Numbers) -> LossChoice:
+        if decoder.link != self._link():
+            raise InputError(
+                f"Training cannot go on from {decoder.link} to {self._link()} outputs. Fit afresh."
+            )
         loss = Loss[self.loss]
         power = 2 if loss in (Loss.squared_error, Loss.huber) else 1
         # scikit-learn reports this one loss as a mean over the targets, and the others as a sum.
         share = 1 / decoder.n_outputs if loss is Loss.squared_error else 1
         unit = share * float(np.mean(decoder.scaling.scale.clip(max=1e150) ** power))
-        return loss, self.huber_delta if loss is Loss.huber else self.quantile, unit
+        return LossChoice(
+            loss_through(decoder.link, loss), self.huber_delta if loss is Loss.huber else self.quantile, unit
+        )

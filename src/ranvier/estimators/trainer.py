@@ -4,63 +4,59 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from ranvier import limits
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
 from ranvier.data.targets import Decoder
-from ranvier.engine.codes import Loss
-from ranvier.engine.examples import Examples
+from ranvier.engine.team import TEAM
 from ranvier.errors import InputError
-from ranvier.estimators import options
+from ranvier.estimators import defaults
 from ranvier.estimators.answers import Answers
-from ranvier.estimators.checks import Allowed, check_parameters
-from ranvier.estimators.dataset import Dataset, hold_out, merge_duplicates, scorer
+from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
+from ranvier.estimators.dataset import Dataset, merge_duplicates
+from ranvier.estimators.options import RULES, Options
+from ranvier.estimators.problems import LossChoice, Part, build_problem, hold_out
 from ranvier.estimators.watchers import print_iteration, progress_bar
-from ranvier.estimators.weights import OneNetwork
+from ranvier.estimators.weights import OneNetwork, frozen_mask
+from ranvier.formats.checkpoint import Checkpoint
 from ranvier.model import Model
 from ranvier.network.initialise import random_network
-from ranvier.network.layers import Dense
-from ranvier.network.network import Architecture, Network
-from ranvier.solvers import solve
+from ranvier.network.network import Architecture, Network, Parts
+from ranvier.solvers import bayes, require_room, solve
 from ranvier.solvers.monitor import Watcher
-from ranvier.solvers.problem import Problem, Sample
+from ranvier.solvers.problem import Problem
 from ranvier.solvers.progress import Progress
 from ranvier.solvers.recipe import STOCHASTIC, Recipe, float_type
 
-if TYPE_CHECKING:
-    from ranvier.formats.checkpoint import Checkpoint
-
 _NO_BEARING_ON_WEIGHTS = ("verbose", "progress", "callback", "n_jobs")
-# Weights, moments, their flat copies, the best weights and the like.
-_COPIES_OF_WEIGHTS = {True: 13, False: 45}
+# Separate streams of random numbers from one seed.
+_WEIGHTS, _HOLD_OUT, _RESTARTS = range(3)
 
 
-class Trainer(options.Options, OneNetwork):
-    _rules: ClassVar[dict[str, Allowed]] = options.RULES
+class Trainer(Options, OneNetwork):
+    _rules: ClassVar[dict[str, Allowed]] = RULES
 
     # What the classifier and the regressor each supply.
 
     def _read_answers(self, y: Any, n_rows: int) -> Answers:
         raise NotImplementedError
 
-    def _decoder(self, data: Dataset, previous: Decoder | None, classes: Any) -> Decoder:
+    def _squared_outputs(self, data: Dataset) -> int:
+        return 0
+
+    def _decoder(self, data: Dataset, previous: Any, classes: Any) -> Decoder:
         raise NotImplementedError
 
-    def _loss(self, decoder: Any) -> tuple[Loss, float, float]:
-        """The loss, its parameter, and the factor that puts it in the targets' units."""
+    def _loss(self, decoder: Any) -> LossChoice:
         raise NotImplementedError
 
-    def _row_weights(
-        self, data: Dataset, decoder: Any, targets: np.ndarray, training: np.ndarray
-    ) -> np.ndarray | None:
-        return data.weights
+    def _weigh_classes(self, decoder: Any, part: Part, training: Part) -> Part:
+        return part
 
     def fit(
         self,
@@ -70,7 +66,7 @@ class Trainer(options.Options, OneNetwork):
         *,
         X_val: Any = None,
         y_val: Any = None,
-        checkpoint: "Checkpoint | None" = None,
+        checkpoint: Checkpoint | None = None,
     ) -> Self:
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
@@ -84,22 +80,6 @@ class Trainer(options.Options, OneNetwork):
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
         return self._fit(data, validation, checkpoint)
 
-    def _take_weights(
-        self, coefs: Sequence[Any], intercepts: Sequence[Any], decoder: Callable[[int], Decoder]
-    ) -> Self:
-        shapes = [np.shape(matrix) for matrix in coefs]
-        if not shapes or {len(shape) for shape in shapes} != {2}:
-            raise InputError(f"coefs must be a list of matrices, (units below, units); got shapes {shapes}.")
-        self.scale, self.hidden_layer_sizes = False, tuple(shape[1] for shape in shapes[:-1])
-        check_parameters(self, self._rules)
-        architecture = Architecture(shapes[0][0], (*self._hidden_layers(()), Dense(shapes[-1][1])))
-        encoder = Encoder(None, Scaling.none(architecture.n_inputs), np.empty(0, np.int64))
-        model = Model(
-            encoder, Network(architecture, np.zeros(architecture.n_weights)), decoder(shapes[-1][1])
-        )
-        self._restore(model.with_unscaled_layers(coefs, intercepts), Progress(_draw_seed(self.random_state)))
-        return self
-
     def _can_fit_partially(self) -> bool:
         if self.solver not in ("auto", *STOCHASTIC):
             raise AttributeError(f"partial_fit needs a stochastic solver, and {self.solver} is not one.")
@@ -109,7 +89,7 @@ class Trainer(options.Options, OneNetwork):
         self,
         data: Dataset,
         validation: Dataset | None = None,
-        checkpoint: "Checkpoint | None" = None,
+        checkpoint: Checkpoint | None = None,
         incremental: bool = False,
         classes: Any = None,
     ) -> Self:
@@ -117,111 +97,133 @@ class Trainer(options.Options, OneNetwork):
         if incremental and self.early_stopping is True:
             raise InputError("partial_fit does not support early_stopping=True.")
         previous = self.model_ if (incremental or self.warm_start) and self.__sklearn_is_fitted__() else None
-        solver = self._choose_solver(len(data.y), incremental)
         raw = self._read(data.X) if previous else Raw.infer(data.X)
+        size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
+        solver = defaults.choose_solver(
+            self, size, incremental, self.hidden_layer_sizes_ if previous else None
+        )
         if solver not in STOCHASTIC:
             raw, data = merge_duplicates(raw, data)
-        if previous:
-            progress = self.progress_.next_call(moments=incremental and solver == self.progress_.solver)
-            encoder = previous.encoder.revised(raw, data.weights)
-        else:
-            progress = Progress(_draw_seed(self.random_state))
-            encoder = Encoder.fit(raw, data.weights, self.scale)
-        if checkpoint:
-            progress = checkpoint.begin(self._fingerprint(raw, data, validation, encoder, previous), progress)
-        decoder = self._decoder(data, previous and previous.decoder, classes)
-        network = self._starting_network(encoder.n_inputs, decoder.n_outputs, solver, previous, progress.seed)
-        model = Model(encoder, network, decoder)
 
-        share = 0 if validation or incremental else self._held_out_share(solver, len(data.y))
+        progress = Progress(draw_seed(self.random_state))
+        if previous:
+            progress = self.progress_.next_call(moments=incremental and solver == self.solver_)
+        if checkpoint:
+            progress = checkpoint.begin(self._fingerprint(raw, data, validation, previous), progress)
+        model = self._starting_model(raw, data, classes, solver, previous, progress.seed)
+        if checkpoint:
+            checkpoint.check_network(model.network, progress)
+
+        share = 0 if incremental else defaults.held_out_share(self, solver, size.rows)
         problem = self._problem(model, raw, data, validation, share, progress.seed)
-        recipe = self._recipe(solver, problem.training.rows.size, problem.validation is not None, incremental)
-        trained = self._solve(model, problem, recipe, progress, checkpoint)
-        self._restore(replace(model, network=trained), progress)
-        if progress.cut_short and not incremental and (self.max_iter or "max_fun" in progress.stopped):
+        recipe = defaults.recipe(self, solver, problem, incremental)
+        attempts = 1 if previous or incremental else self.n_init
+        self._restore(*self._best_attempt(model, problem, recipe, progress, attempts, checkpoint))
+        if self.progress_.cut_short and not incremental and (self.max_iter or "max_fun" in self.stop_reason_):
             warnings.warn(
-                f"Training had not converged when {progress.stopped}.", ConvergenceWarning, stacklevel=3
+                f"Training had not converged when {self.stop_reason_}.", ConvergenceWarning, stacklevel=3
             )
         return self
 
     def _fingerprint(
-        self, raw: Raw, data: Dataset, validation: Dataset | None, encoder: Encoder, previous: Model | None
+        self, raw: Raw, data: Dataset, validation: Dataset | None, previous: Model | None
     ) -> str:
         """The same for two fits exactly when one may go on where the other stopped."""
         settings = {
             name: value for name, value in self.get_params().items() if name not in _NO_BEARING_ON_WEIGHTS
         }
-        judging = validation and (encoder.read(validation.X), validation.y)
+        judging = validation and (Raw.of(validation.X, raw.schema).values, validation.y)
         return joblib.hash(
             [settings, raw.values, data.y, data.weights, judging, previous and previous.network.weights]
         )
 
-    def _starting_network(
-        self, n_inputs: int, n_outputs: int, solver: str, previous: Model | None, seed: int
-    ) -> Network:
-        sizes = previous.network.architecture.sizes if previous else None
-        hidden = self._hidden_layers(sizes[1:-1] if sizes else options.T.get("hidden", (128, 128)))
-        architecture, dtype = Architecture(n_inputs, (*hidden, Dense(n_outputs))), float_type(solver)
-        limits.require_memory(
-            architecture.n_weights * dtype.itemsize * _COPIES_OF_WEIGHTS[solver in STOCHASTIC],
-            f"Training {architecture.n_weights:,} weights with {solver}",
-            "Use smaller layers or fewer inputs.",
-        )
+    def _starting_model(
+        self, raw: Raw, data: Dataset, classes: Any, solver: str, previous: Model | None, seed: int
+    ) -> Model:
         if previous is None:
-            return random_network(architecture, dtype, np.random.default_rng([seed, 0]))
-        if architecture.sizes != sizes:
-            raise InputError(
-                f"Training can only go on with the same layer sizes, {sizes}; got {architecture.sizes}."
+            encoder, decoder = Encoder.fit(raw, data.weights, self.scale), self._decoder(data, None, classes)
+        elif self.frozen is None:
+            encoder, decoder = (
+                previous.encoder.revised(raw, data.weights),
+                self._decoder(data, previous.decoder, classes),
             )
-        return Network(architecture, previous.network.weights.astype(dtype))
+        else:  # A new scaling would change what the frozen weights do.
+            encoder, decoder = previous.encoder, previous.decoder
+        sizes_so_far = self.hidden_layer_sizes_ if previous else None
+        architecture = defaults.architecture(self, solver, encoder.n_inputs, decoder.n_outputs, sizes_so_far)
+        require_room(solver, architecture.n_weights)
+        if previous is None:
+            return Model(encoder, self._random_network(architecture, solver, seed), decoder)
+        if architecture.shapes != previous.network.architecture.shapes:
+            raise InputError(
+                f"Training can only go on with the same connections and hidden layers, {sizes_so_far}; "
+                f"got {architecture.sizes[1:-1]} with skip={self.skip}."
+            )
+        return Model(
+            encoder, Network(architecture, previous.network.weights.astype(float_type(solver))), decoder
+        )
+
+    def _random_network(self, architecture: Architecture, solver: str, seed: int) -> Network:
+        random = np.random.default_rng([seed, _WEIGHTS])
+        return random_network(
+            architecture,
+            float_type(solver),
+            random,
+            spread=solver in defaults.T.get("spread", ("lm", "bayes", "newton", "bfgs")),
+        )
 
     def _problem(
         self, model: Model, raw: Raw, data: Dataset, validation: Dataset | None, share: float, seed: int
     ) -> Problem:
-        encoder, decoder, dtype = model.encoder, model.decoder, model.network.dtype
-        loss, parameter, loss_unit = self._loss(decoder)
-        targets = decoder.encode(data.y)
-        held = np.zeros(raw.n_rows, bool)
-        if share * raw.n_rows >= 2:
-            strata = targets[:, 0] if data.y.ndim == 1 else None
-            held = hold_out(strata, raw.n_rows, share, np.random.default_rng([seed, 1]))
-        rows = np.flatnonzero(~held)
-
-        # The engine takes weights that average 1, so that a learning rate means the same with any of them.
-        weights = self._row_weights(data, decoder, targets, targets)
-        unit = 1.0 if weights is None else float(weights[rows].mean())
-        if not unit > 0:
-            raise InputError("Every training row has a weight of zero. Check class_weight.")
-
-        def examples(raw: Raw, targets: np.ndarray, weights: np.ndarray | None) -> Examples:
-            scaled = None if weights is None else (weights / unit).astype(dtype)
-            return Examples(
-                encoder.encode(raw, dtype), targets.astype(dtype, order="C"), loss, parameter, scaled
-            )
-
-        training = Sample(examples(raw, targets, weights), rows)
-        judging = Sample(training.examples, np.flatnonzero(held))
+        decoder = model.decoder
+        training = Part(raw, decoder.encode(data.y), data.weights)
+        judged: Part | np.ndarray | None
         if validation:
-            wanted = decoder.encode(validation.y)
-            given = examples(
-                encoder.read(validation.X), wanted, self._row_weights(validation, decoder, wanted, targets)
-            )
-            judging = Sample(given, np.arange(len(wanted)))
-        problem = Problem(model.network, training, weight_unit=unit, loss_unit=loss_unit, n_jobs=self.n_jobs)
-        return (
-            replace(problem, validation=judging, score=scorer(judging, decoder))
-            if judging.weight
-            else problem
-        )
+            judged = Part(model.encoder.read(validation.X), decoder.encode(validation.y), None)
+            judged = self._weigh_classes(decoder, judged, training)
+        else:
+            strata = training.encoded[:, 0] if data.y.ndim == 1 else None
+            judged = hold_out(strata, raw.n_rows, share, np.random.default_rng([seed, _HOLD_OUT]))
+        training = self._weigh_classes(decoder, training, training)
+        problem = build_problem(model, self._loss(decoder), training, judged, self.n_jobs)
+        return replace(problem, frozen=frozen_mask(model.network.architecture, self.frozen))
 
-    def _solve(
+    def _best_attempt(
+        self,
+        model: Model,
+        problem: Problem,
+        recipe: Recipe,
+        first: Progress,
+        attempts: int,
+        checkpoint: Checkpoint | None,
+    ) -> tuple[Model, Progress]:
+        """Train from the model's weights, and from `attempts` - 1 other random ones."""
+
+        def attempt(number: int) -> tuple[Model, Progress]:
+            if number == 0:
+                return self._train(model, problem, recipe, first, checkpoint)
+            progress = Progress(draw_seed(np.random.default_rng([first.seed, _RESTARTS, number])))
+            network = self._random_network(model.network.architecture, recipe.solver, progress.seed)
+            if checkpoint:
+                progress = checkpoint.begin(f"restart {progress.seed}", progress)
+                checkpoint.check_network(network, progress)
+            return self._train(model, replace(problem, network=network), recipe, progress, checkpoint)
+
+        watched = (
+            checkpoint or self.callback or self.verbose or self.progress
+        )  # These follow one fit at a time.
+        results = TEAM.map(attempt, range(attempts), 1 if watched else self.n_jobs)
+        model, progress = min(results, key=lambda result: result[1].demerit)
+        return model, replace(progress, seed=first.seed)  # A warm start must hold out the same rows.
+
+    def _train(
         self,
         model: Model,
         problem: Problem,
         recipe: Recipe,
         progress: Progress,
-        checkpoint: "Checkpoint | None",
-    ) -> Network:
+        checkpoint: Checkpoint | None,
+    ) -> tuple[Model, Progress]:
         def call_back(progress: Progress) -> object:
             self._restore(
                 replace(model, network=model.network.with_weights(progress.arrays["weights"])), progress
@@ -236,36 +238,27 @@ class Trainer(options.Options, OneNetwork):
         with ExitStack() as stack:
             if self.progress:
                 watchers.append(stack.enter_context(progress_bar(recipe.max_iter)))
-            network = solve(problem, recipe, progress, watchers)
+            trained = replace(model, network=solve(problem, recipe, progress, watchers))
         if checkpoint:
             checkpoint.save(progress)
         if self.verbose:
             print(f"Training stopped because {progress.stopped}.")
-        return network
+        if recipe.solver == "bayes":
+            trained = trained.with_posterior(bayes.posterior(problem, trained.network, progress))
+        return trained, progress
 
-    def _restore(self, model: Model, progress: Progress) -> None:
-        """Become the fitted estimator that has this model and this record of training."""
-        self._hold(model)
-        self.progress_ = progress
-        self.solver_, self.stop_reason_ = progress.solver, progress.stopped
-        self.n_iter_, self.t_, self.best_iteration_ = (
-            progress.iterations,
-            progress.rows_seen,
-            progress.kept_iteration,
-        )
-        self.loss_curve_ = progress.losses
-        self.loss_ = progress.losses[-1] if progress.losses else np.nan
-        self.validation_loss_curve_ = progress.validation_losses or None
-        self.validation_scores_ = progress.validation_scores or None
-        validated = progress.judge != "training_loss"
-        self.best_loss_ = None if validated else min(progress.losses, default=np.inf)
-        since_kept = len(progress.losses) - progress.kept_iteration
-        self.best_validation_score_ = progress.validation_scores[-1 - since_kept] if validated else None
-
-
-def _draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**32))
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+    def _take_weights(
+        self, coefs: Sequence[Any], intercepts: Sequence[Any], decoder: Callable[[int], Decoder]
+    ) -> Self:
+        shapes = [np.shape(matrix) for matrix in coefs]
+        if not shapes or {len(shape) for shape in shapes} != {2}:
+            raise InputError(f"coefs must be a list of matrices, (units below, units); got shapes {shapes}.")
+        n_inputs, n_outputs = shapes[0][0], shapes[-1][1]
+        self.scale, self.hidden_layer_sizes = False, tuple(shape[1] for shape in shapes[:-1])
+        check_parameters(self, self._rules)
+        architecture = defaults.architecture(self, self.solver, n_inputs, n_outputs, None)
+        encoder = Encoder(None, Scaling.none(n_inputs), np.empty(0, np.int64))
+        model = Model(encoder, Network(architecture, np.zeros(architecture.n_weights)), decoder(n_outputs))
+        parts = Parts(list(coefs), list(intercepts), [np.zeros((n_inputs, n_outputs))] * architecture.skip)
+        self._restore(model.with_unscaled_weights(parts), Progress(draw_seed(self.random_state)))
+        return self

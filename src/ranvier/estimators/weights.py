@@ -1,4 +1,4 @@
-"""The weights of an estimator with one network, as scikit-learn's users read and write them."""
+"""An estimator with one network: its weights and its record of training, under scikit-learn's names."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
 from ranvier.model import Model
+from ranvier.network.network import Architecture, Parts
+from ranvier.solvers.progress import Progress
 
 
 class OneNetwork(ModelEstimator):
@@ -17,51 +20,96 @@ class OneNetwork(ModelEstimator):
     is taken into the model when it is next used.
     """
 
-    _handed_out: list[list[Any]] | None
+    _handed_out: Parts | None
+    _as_handed_out: Parts
 
     def _hold(self, model: Model) -> None:
         super()._hold(model)
         self._handed_out = None
         self.n_layers_ = len(model.network.architecture.sizes)
+        self.hidden_layer_sizes_ = model.network.architecture.sizes[1:-1]
         self.out_activation_ = model.decoder.link
+
+    def _restore(self, model: Model, progress: Progress) -> None:
+        """Become the fitted estimator that has this model and this record of training."""
+        self._hold(model)
+        self.progress_ = progress
+        self.solver_, self.stop_reason_ = progress.solver, progress.stopped
+        self.n_iter_, self.t_ = progress.iterations, progress.rows_seen
+        self.best_iteration_ = progress.kept_iteration
+        self.loss_curve_ = progress.losses
+        self.loss_ = progress.losses[-1] if progress.losses else np.nan
+        self.validation_loss_curve_ = progress.validation_losses or None
+        self.validation_scores_ = progress.validation_scores or None
+        validated = progress.judge != "training_loss"
+        self.best_loss_ = None if validated else min(progress.losses, default=np.inf)
+        since_kept = len(progress.losses) - progress.kept_iteration
+        self.best_validation_score_ = progress.validation_scores[-1 - since_kept] if validated else None
+        self.effective_parameters_ = progress.state.get("effective_parameters")
+        self.log_evidence_ = progress.state.get("log_evidence")
+        self.noise_std_ = model.posterior and model.decoder.answer(model.posterior.noise[None])[0]
 
     @property
     def model_(self) -> Model:
         """The encoder, network and decoder."""
         model = super().model_
         if self._handed_out and not _same(self._handed_out, self._as_handed_out):
-            self._model = model = model.with_unscaled_layers(*self._handed_out)
+            self._model = model = model.with_unscaled_weights(self._handed_out)
             self._as_handed_out = deepcopy(self._handed_out)
         return model
 
-    def _unscaled(self) -> list[list[Any]]:
+    def _unscaled(self) -> Parts:
         model = super().model_
         if not self._handed_out:
-            handed_out = [list(side) for side in zip(*model.unscaled_layers(), strict=True)]
-            self._as_handed_out: list[list[Any]] = deepcopy(handed_out)
-            self._handed_out = handed_out
+            parts = model.unscaled_weights()
+            self._as_handed_out = deepcopy(parts)
+            self._handed_out = parts
         return self._handed_out
 
     @property
     def coefs_(self) -> list[np.ndarray]:
         """Each layer's weights, (units below, units), on unscaled values."""
-        return self._unscaled()[0]
+        return self._unscaled().weights
 
     @coefs_.setter
     def coefs_(self, matrices: Sequence[Any]) -> None:
-        self._unscaled()[0] = [np.array(matrix, float) for matrix in matrices]
+        self._handed_out = self._unscaled()._replace(weights=[np.array(matrix, float) for matrix in matrices])
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """Each layer's biases, (units,), on unscaled values."""
-        return self._unscaled()[1]
+        return self._unscaled().biases
 
     @intercepts_.setter
     def intercepts_(self, vectors: Sequence[Any]) -> None:
-        self._unscaled()[1] = [np.array(vector, float) for vector in vectors]
+        self._handed_out = self._unscaled()._replace(biases=[np.array(vector, float) for vector in vectors])
+
+    @property
+    def skip_coefs_(self) -> np.ndarray | None:
+        """The skip connections, (inputs, outputs), on unscaled values; None without them."""
+        return next(iter(self._unscaled().skips), None)
 
 
-def _same(first: list[list[Any]], second: list[list[Any]]) -> bool:
+def frozen_mask(architecture: Architecture, frozen: Sequence[Any] | None) -> np.ndarray | None:
+    """The `frozen` parameter as one flag for each of the flat weights."""
+    if frozen is None:
+        return None
+    mask = np.zeros(architecture.n_weights, bool)
+    matrices, depth = architecture.matrices(mask), len(architecture.layers)
+    if len(frozen) not in (depth, len(matrices)):
+        raise InputError(f"frozen must have an entry for each of the {depth} layers; got {len(frozen)}.")
+    for number, (matrix, entry) in enumerate(zip(matrices, map(np.asarray, frozen), strict=False)):
+        connections = matrix[:-1] if number < depth else matrix
+        if entry.dtype != bool or entry.shape not in ((), connections.shape, matrix.shape):
+            raise InputError(
+                f"Entry {number} of frozen must be True, False or a Boolean array of shape {connections.shape}; "
+                f"got {entry.dtype} of shape {entry.shape}."
+            )
+        (connections if entry.shape == connections.shape else matrix)[:] = entry
+    return mask if mask.any() else None
+
+
+def _same(first: Parts, second: Parts) -> bool:
     return all(
         len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
         for ours, theirs in zip(first, second, strict=True)

@@ -1,8 +1,8 @@
 """Checkpoints: training saved as it goes, so that a killed run can end as an unbroken one would."""
 
 import time
-from copy import copy
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 
 from ranvier.errors import InputError
@@ -107,8 +107,8 @@ class Checkpoint:
 
 
 def _snapshot(progress: Progress) -> Progress:
-    """A copy that further training leaves alone. Arrays are never changed in place, so they are shared."""
-    return replace(progress, **{name: copy(value) for name, value in vars(progress).items()})
+    """A copy that further training leaves alone."""
+    return deepcopy(progress)
 
 
 def _require_like_weights(progress: Progress, shape: tuple[int, ...], dtype: object) -> None:

@@ -4,13 +4,27 @@ import numpy as np
 
 from ranvier.network.network import Architecture, Network
 
+# Where each function is steep, and how far from zero evenly spread, standardised values reach.
+_GAINS = {"tanh": 2, "logistic": 4}
+_STANDARD_REACH = np.sqrt(3)
 
-def random_network(architecture: Architecture, dtype: np.dtype, random: np.random.Generator) -> Network:
-    """Weights and biases drawn evenly from Glorot and Bengio's range, which keeps signals level."""
+
+def random_network(
+    architecture: Architecture, dtype: np.dtype, random: np.random.Generator, spread: bool = False
+) -> Network:
+    """Weights and biases drawn evenly from Glorot and Bengio's range, which keeps signals level.
+
+    With `spread`, the first layer follows Nguyen and Widrow: each unit's steep part gets a slice of the
+    inputs' range of its own. That suits the few S-shaped units of a curve fit.
+    """
     flat = random.random(architecture.n_weights, np.float32).astype(dtype, copy=False)
     flat -= 0.5
-    for weights, biases in architecture.split(flat):
-        width = 2 * np.sqrt(6 / sum(weights.shape))
-        weights *= width
-        biases *= width
+    matrices = architecture.matrices(flat)
+    for matrix in matrices:
+        matrix *= 2 * np.sqrt(6 / (sum(matrix.shape) - 1))
+    if spread and len(architecture.layers) > 1 and (gain := _GAINS.get(architecture.layers[0].activation)):
+        weights, biases = matrices[0][:-1], matrices[0][-1]
+        length = gain * 0.7 * biases.size ** (1 / len(weights))
+        weights *= length / _STANDARD_REACH / np.linalg.norm(weights, axis=0)
+        biases[:] = np.linspace(-length, length, biases.size + 2)[1:-1] * np.sign(weights[0])
     return Network(architecture, flat)

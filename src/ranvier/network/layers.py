@@ -29,7 +29,9 @@ class Dense:
         """Of the layer's weights: a row for each unit below, then the biases."""
         return below + 1, self.units
 
-    def add_to(self, plan: Plan, below: Buffer) -> Buffer:
+    def add_to(self, plan: Plan, below: Buffer, skip: bool) -> Buffer:
         buffer = plan.dense(below, self.units)
+        if skip:
+            plan.add_inputs(buffer)
         plan.activate(buffer, Activation[self.activation], self.dropout)
         return buffer

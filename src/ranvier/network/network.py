@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,19 @@ from ranvier.errors import InputError
 from ranvier.network.layers import Dense
 
 
+class Parts(NamedTuple):
+    weights: list[np.ndarray]  # for each layer, (units below, units)
+    biases: list[np.ndarray]
+    skips: list[np.ndarray]  # (inputs, outputs), if there are skip connections
+
+
 @dataclass(frozen=True)
 class Architecture:
     """The shape of a network. The last layer gives raw scores, which a loss or a decoder takes on."""
 
     n_inputs: int
     layers: tuple[Dense, ...]
+    skip: bool = False  # the inputs also feed the last layer directly
 
     def __post_init__(self) -> None:
         if type(self.n_inputs) is not int or self.n_inputs < 1 or not self.layers:
@@ -38,24 +46,35 @@ class Architecture:
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
-        return [layer.shape(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+        """Of the matrices that the flat weights hold in turn: each layer's, then the skip connections."""
+        shapes = [layer.shape(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+        return shapes + [(self.n_inputs, self.sizes[-1])] * self.skip
 
     @cached_property
     def n_weights(self) -> int:
         return sum(rows * columns for rows, columns in self.shapes)
 
-    def split(self, flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Views of a flat vector as each layer's (weights, biases)."""
-        ends = np.cumsum([rows * columns for rows, columns in self.shapes])
-        matrices = [
-            part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self.shapes, strict=True)
+    def matrices(self, flat: np.ndarray) -> list[np.ndarray]:
+        """Views of a flat vector in `shapes`. Any further axes of `flat` are kept."""
+        ends = accumulate(rows * columns for rows, columns in self.shapes)
+        return [
+            flat[end - rows * columns : end].reshape(rows, columns, *flat.shape[1:])
+            for end, (rows, columns) in zip(ends, self.shapes, strict=True)
         ]
-        return [(matrix[:-1], matrix[-1]) for matrix in matrices]
+
+    def split(self, flat: np.ndarray) -> Parts:
+        """Views of a flat vector by what its numbers do."""
+        matrices, depth = self.matrices(flat), len(self.layers)
+        return Parts(
+            [matrix[:-1] for matrix in matrices[:depth]],
+            [matrix[-1] for matrix in matrices[:depth]],
+            matrices[depth:],
+        )
 
     def penalised(self) -> np.ndarray:
         """True for each weight that is not a bias."""
         mask = np.ones(self.n_weights, bool)
-        for _, biases in self.split(mask):
+        for biases in self.split(mask).biases:
             biases[:] = False
         return mask
 
@@ -67,8 +86,8 @@ class Architecture:
 def _plan(architecture: Architecture, dtype: np.dtype) -> Plan:
     plan = Plan(architecture.n_inputs, dtype)
     buffer = plan.input
-    for layer in architecture.layers:
-        buffer = layer.add_to(plan, buffer)
+    for depth, layer in enumerate(architecture.layers, 1):
+        buffer = layer.add_to(plan, buffer, skip=architecture.skip and depth == len(architecture.layers))
     return plan.finish()
 
 
@@ -135,6 +154,21 @@ class Network:
                         tracer.deltas(block.target) @ plan.matrix(block, self.padded)[:n_inputs].T
                     )
         return slopes
+
+    def jacobian(
+        self, inputs: np.ndarray, directions: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """For each dense row of `inputs`, the derivatives of scores · direction by the weights, (weights, rows)."""
+        examples = Examples(Inputs.dense(inputs), directions, Loss.linear)
+        tracer = Tracer(self.plan, examples, self.padded, batch=len(inputs))
+        tracer.visit(0)
+        out = np.empty((self.weights.size, len(inputs)), self.dtype) if out is None else out
+        for block, matrix in zip(self.plan.blocks, self.architecture.matrices(out), strict=True):
+            below = inputs if block.source == self.plan.input else tracer.values(block.source)
+            deltas = np.ascontiguousarray(tracer.deltas(block.target).T)
+            np.multiply(np.ascontiguousarray(below.T)[:, None], deltas, out=matrix[: block.source.units])
+            matrix[block.source.units :] = deltas
+        return out
 
     def _trace(self, data: Examples | Inputs) -> Iterator[tuple[Tracer, slice]]:
         tracer = Tracer(self.plan, data, self.padded)

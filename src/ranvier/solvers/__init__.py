@@ -1,34 +1,67 @@
 """Methods that find a network's weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
+from ranvier import limits
 from ranvier.errors import DivergenceError
 from ranvier.network.network import Network
-from ranvier.solvers import lbfgs, stochastic
+from ranvier.solvers import anneal, bayes, bfgs, damped, lbfgs, steepest, stochastic
+from ranvier.solvers.blas import serial_blas
 from ranvier.solvers.monitor import Monitor, Watcher
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.progress import Progress
-from ranvier.solvers.recipe import STOCHASTIC, Recipe
+from ranvier.solvers.recipe import STOCHASTIC, Recipe, float_type
 
 SOLVERS: dict[str, Callable[[Problem, Recipe, Monitor], None]] = {
     **dict.fromkeys(STOCHASTIC, stochastic.run),
     "lbfgs": lbfgs.run,
+    "lm": damped.run_lm,
+    "bayes": bayes.run,
+    "bfgs": bfgs.run,
+    "gd": steepest.run,
+    "newton": damped.run_newton,
+    "anneal": anneal.run,
 }
+
+# What a solver holds at once: matrices of weights by weights, or else copies of the weights.
+_MATRICES = {"lm": 6, "bayes": 7, "newton": 4, "bfgs": 2}
+_COPIES = {"lbfgs": 45, "anneal": 45}
+_USUAL_COPIES = 14
 
 # A loss this many times that of an untrained network is no fit at all, even if it is finite.
 _RUNAWAY = 10
 
 
-def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: list[Watcher]) -> Network:
+def require_room(solver: str, n_weights: int) -> None:
+    """Refuse, before anything is allocated, a network that this solver could not hold in memory."""
+    copies = _MATRICES.get(solver, 0) * n_weights + _COPIES.get(solver, _USUAL_COPIES)
+    limits.require_memory(
+        n_weights * copies * float_type(solver).itemsize,
+        f"Training {n_weights:,} weights with {solver}",
+        "Use smaller layers"
+        + (", or solver='lbfgs' or 'adam'." if solver in _MATRICES else " or fewer inputs."),
+    )
+
+
+def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequence[Watcher] = ()) -> Network:
     """Train from where `progress` stands, which is updated in place, and give the network to keep."""
     monitor = Monitor(problem, recipe, progress, watchers)
+    if problem.frozen is not None and problem.frozen.all():
+        monitor.finish("every weight is frozen", problem.training.loss(problem.network))
     if not progress.stopped:
-        SOLVERS[recipe.solver](problem, recipe, monitor)
+        # A trial step may overflow. It is then turned down, or the monitor reports it.
+        with (
+            nullcontext() if recipe.stochastic else serial_blas(),
+            np.errstate(over="ignore", invalid="ignore"),
+        ):
+            SOLVERS[recipe.solver](problem, recipe, monitor)
+    progress.arrays.pop("inverse_hessian", None)
     network = problem.network.with_weights(progress.kept_weights)
-    if recipe.stochastic:
+    if recipe.takes_blind_steps:
         _require_progress(problem, recipe, network)
     return network
 
@@ -37,8 +70,7 @@ def _require_progress(problem: Problem, recipe: Recipe, trained: Network) -> Non
     sample = replace(
         problem.training, rows=problem.training.rows[:: problem.training.rows.size // 256 + 1].copy()
     )
-    loss = sample.loss(trained)
-    if loss <= _RUNAWAY:
+    if not sample.weight or (loss := sample.loss(trained)) <= _RUNAWAY:
         return
     untrained = problem.network, trained.with_weights(np.zeros_like(trained.weights))
     if not loss <= _RUNAWAY * max(map(sample.loss, untrained)):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ranvier.solvers.monitor import Monitor
-from ranvier.solvers.objective import Objective, serial_blas
+from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
 
@@ -16,31 +16,23 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     from scipy.optimize import minimize
 
     progress, objective = monitor.progress, Objective(problem, recipe.alpha)
-    objective.evaluations = progress.steps
+    objective.evaluations = int(progress.state.get("evaluations", 0))
 
     def record(intermediate_result: Any) -> None:
-        progress.resumable, progress.steps = (progress.iterations + 1) % _LEG == 0, objective.evaluations
-        if (
-            monitor.record(intermediate_result.fun, {"weights": intermediate_result.x.copy()})
-            or progress.resumable
-        ):
+        progress.resumable = (progress.iterations + 1) % _LEG == 0
+        progress.state["evaluations"] = objective.evaluations
+        weights = objective.weights(intermediate_result.x)
+        if monitor.record(intermediate_result.fun, {"weights": weights}) or progress.resumable:
             raise StopIteration
 
     while not progress.stopped:
-        before = progress.iterations
+        progress.resumable = False
         options = {"maxiter": _LEG + 1, "maxfun": recipe.max_fun - objective.evaluations, "gtol": recipe.tol}
-        with serial_blas():
-            result = minimize(
-                objective,
-                progress.arrays["weights"],
-                jac=True,
-                method="L-BFGS-B",
-                callback=record,
-                options=options,
-            )
-        if not progress.iterations:
-            monitor.record(result.fun, {"weights": result.x})
+        start = progress.arrays["weights"][objective.free]
+        result = minimize(objective, start, jac=True, method="L-BFGS-B", callback=record, options=options)
         if objective.evaluations >= recipe.max_fun:
-            monitor.finish(f"it reached max_fun={recipe.max_fun}", cut_short=True)
-        elif progress.iterations - before < _LEG:
-            monitor.finish("it converged" if result.success else "no step downhill could be found")
+            monitor.finish(f"it reached max_fun={recipe.max_fun}", result.fun, cut_short=True)
+        elif not progress.resumable:
+            monitor.finish(
+                "it converged" if result.success else "no step downhill could be found", result.fun
+            )

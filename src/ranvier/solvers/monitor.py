@@ -1,7 +1,7 @@
 """After each iteration: record the losses, keep the best weights, and decide whether to stop."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,9 @@ Watcher = Callable[[Progress], object]
 
 
 class Monitor:
-    def __init__(self, problem: Problem, recipe: Recipe, progress: Progress, watchers: list[Watcher]) -> None:
+    def __init__(
+        self, problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequence[Watcher]
+    ) -> None:
         self.problem, self.recipe, self.progress, self._watchers = problem, recipe, progress, watchers
         progress.solver, progress.judge = recipe.solver, recipe.judge
         progress.arrays.setdefault("weights", problem.network.weights)
@@ -43,18 +45,18 @@ class Monitor:
         progress.rows_seen += self.problem.training.rows.size
         progress.losses.append(loss * self.problem.loss_unit)
         weights = arrays["weights"] if candidate is None else candidate
-        measure, margin = self._judge(loss, weights)
+        measure, stalled = self._judge(loss, weights)
 
-        improved = progress.best is None or measure < progress.best
-        progress.stale = (
-            0 if progress.best is None or measure <= progress.best - margin else progress.stale + 1
-        )
-        if improved:
-            progress.best = measure
-        if improved or recipe.judge == "training_loss":
+        progress.stale = progress.stale + 1 if stalled else 0
+        if progress.best is None or measure < progress.best or recipe.judge == "training_loss":
             progress.arrays["kept"], progress.kept_iteration = weights, len(progress.losses)
+            progress.best = measure if progress.best is None else min(measure, progress.best)
 
-        if progress.stale > recipe.patience and not schedules.slow_down(recipe, progress):
+        if progress.stopped:
+            return True
+        if loss <= recipe.goal:
+            progress.stopped = "the loss reached its goal"
+        elif progress.stale > recipe.patience and not schedules.slow_down(recipe, progress):
             what = recipe.judge.replace("_", " ")
             progress.stopped = f"the {what} did not improve for {progress.stale} iterations"
         elif progress.iterations >= recipe.max_iter:
@@ -64,24 +66,40 @@ class Monitor:
             progress.stopped, progress.cut_short = "the callback asked to stop", False
         return bool(progress.stopped)
 
-    def _judge(self, loss: float, weights: np.ndarray) -> tuple[float, float]:
-        """The measure that the stopping rule watches, and the least fall in it that counts."""
-        problem, progress, recipe = self.problem, self.progress, self.recipe
+    def _judge(self, loss: float, weights: np.ndarray) -> tuple[float, bool]:
+        """The measure that the stopping rule watches, lower being better, and whether it has stalled."""
+        progress, recipe = self.progress, self.recipe
+        validation_loss = self._validate(weights)
+        measure, margin = loss, recipe.tol
+        if recipe.judge == "validation_score":
+            measure = -progress.validation_scores[-1]
+        elif recipe.judge == "validation_loss":
+            # On smooth problems the loss goes on falling usefully far below any fixed tolerance.
+            measure, margin = validation_loss, recipe.tol * min(100 * validation_loss, 1)
+        elif not recipe.stochastic:
+            # Exact steps are judged by their relative gain. Under bayes the objective can also rise.
+            last, progress.state["objective"] = progress.state.get("objective", math.inf), loss
+            return loss, abs(last - loss) <= recipe.tol * loss
+        return measure, progress.best is not None and measure > progress.best - margin
+
+    def _validate(self, weights: np.ndarray) -> float:
+        problem, progress = self.problem, self.progress
         if problem.validation is None or problem.score is None:
-            return loss, recipe.tol
+            return math.nan
         problem.network.plan.pad(weights, self._padded)
         scores, losses = self._evaluate(self._padded, problem.validation.rows)
-        validation_loss = problem.validation.mean(losses)
-        if not math.isfinite(validation_loss):
-            raise DivergenceError(recipe.divergence_message)
-        progress.validation_losses.append(validation_loss * problem.loss_unit)
+        loss = problem.validation.mean(losses)
+        if not math.isfinite(loss):
+            raise DivergenceError(self.recipe.divergence_message)
+        progress.validation_losses.append(loss * problem.loss_unit)
         progress.validation_scores.append(problem.score(scores))
-        if recipe.judge == "validation_loss":
-            # On smooth problems the loss goes on falling usefully far below any fixed tolerance.
-            return validation_loss, recipe.tol * min(100 * validation_loss, 1)
-        return loss if recipe.judge == "training_loss" else -progress.validation_scores[-1], recipe.tol
+        return loss
 
-    def finish(self, reason: str, cut_short: bool = False) -> None:
-        """The solver has a reason of its own to stop."""
-        if not self.progress.stopped:
-            self.progress.stopped, self.progress.cut_short = reason, cut_short
+    def finish(self, reason: str, loss: float, cut_short: bool = False) -> None:
+        """The solver has a reason of its own to stop, at an objective of `loss`."""
+        progress = self.progress
+        if progress.stopped:
+            return
+        progress.stopped, progress.cut_short = reason, cut_short
+        if not progress.iterations:  # It could not take a single step.
+            self.record(loss, {"weights": progress.arrays["weights"]})

@@ -1,61 +1,67 @@
-"""The full-batch objective, as a function of the flat weights."""
-
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
+"""The full-batch objective, as a function of the weights that are free to move."""
 
 import numpy as np
 
 from ranvier.engine.codes import Rule
-from ranvier.engine.runner import Learner, Update
+from ranvier.engine.runner import Evaluator, Learner, Update
 from ranvier.solvers.problem import Problem
+
+# The cube root of float64's precision balances rounding against the error of a central difference.
+_DIFFERENCE_STEP = 6e-6
 
 
 class Objective:
+    """(sum of weighted losses + sum of penalties * weights² / 2) / total weight."""
+
     def __init__(self, problem: Problem, alpha: float) -> None:
-        self._training = training = problem.training
-        self._learner = Learner(
-            problem.network.plan, training.examples, Update(Rule.accumulate), None, problem.n_jobs
-        )
-        self._penalties = problem.penalised * (alpha / problem.weight_unit)
+        self.problem, self._training, plan = problem, problem.training, problem.network.plan
+        self._learner = Learner(plan, self._training.examples, Update(Rule.accumulate), None, problem.n_jobs)
+        self._evaluate = Evaluator(plan, self._training.examples, problem.n_jobs)
+        self.penalties = problem.penalty_factors * (alpha / problem.weight_unit)
+        self.free = slice(None) if problem.frozen is None else np.flatnonzero(~problem.frozen)
         self.evaluations = 0
 
-    def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
+    def weights(self, free: np.ndarray) -> np.ndarray:
+        """All the network's weights, as a new array."""
+        weights = self.problem.network.weights.copy()
+        weights[self.free] = free
+        return weights
+
+    def __call__(self, free: np.ndarray) -> tuple[float, np.ndarray]:
         """The objective and its gradient."""
+        weights = self.weights(free)
+        loss, gradient = self._learner.gradient(weights, self._training.rows)
+        gradient += self.penalties * weights
+        return self._total(loss, weights), gradient[self.free] / self._training.weight
+
+    def value(self, free: np.ndarray) -> float:
+        """The objective alone, at a third of the cost."""
+        weights, padded = self.weights(free), self._learner.planes[0]
+        self.problem.network.plan.pad(weights, padded)
+        return self._total(float(self._evaluate(padded, self._training.rows)[1].sum()), weights)
+
+    def penalty(self, weights: np.ndarray) -> float:
+        """The penalty's share of the objective."""
+        return float((self.penalties * weights) @ weights) / 2 / self._training.weight
+
+    def _total(self, loss: float, weights: np.ndarray) -> float:
         self.evaluations += 1
-        loss, gradient = self._learner.gradient(flat, self._training.rows)
-        pull = self._penalties * flat
-        return (loss + float(pull @ flat) / 2) / self._training.weight, (
-            gradient + pull
-        ) / self._training.weight
+        return loss / self._training.weight + self.penalty(weights)
 
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401 (its BLAS must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-_lock = threading.Lock()
-_limits: list[Any] = []
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread: its sums vary with their number, and idle ones spin on the engine's cores.
-
-    The limit is the whole process's, so the first fit to start sets it and the last to end lifts it.
-    """
-    with _lock:
-        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+    def hessian(self, free: np.ndarray) -> np.ndarray:
+        """All second derivatives, to about nine digits, by central differences of the exact gradient."""
+        architecture = self.problem.network.architecture
+        inputs = self._training.examples.inputs
+        # A weight on a large input must move by less.
+        reach = np.ones(architecture.n_weights)
+        parts = architecture.split(reach)
+        sizes = abs(inputs.take(self._training.rows[:: self._training.rows.size // 256 + 1])).max(axis=0)
+        for matrix in (parts.weights[0], *parts.skips):
+            matrix *= sizes.clip(1)[:, None]
+        hessian = np.empty((free.size, free.size))
+        for at, step in enumerate(_DIFFERENCE_STEP / reach[self.free]):
+            above, below = free.copy(), free.copy()
+            above[at] += step
+            below[at] -= step
+            hessian[at] = (self(above)[1] - self(below)[1]) / (above[at] - below[at])
+        return (hessian + hessian.T) / 2

@@ -24,6 +24,12 @@ class Sample:
         weights = self.examples.weights
         return self.rows.size if weights is None else float(weights[self.rows].sum(dtype=np.float64))
 
+    @cached_property
+    def target_weights(self) -> np.ndarray:
+        """The weight of each target in each row: 0 where it is blank."""
+        known, weights = ~np.isnan(self.examples.targets[self.rows]), self.examples.weights
+        return known * (1.0 if weights is None else weights[self.rows, None])
+
     def mean(self, losses: np.ndarray) -> float:
         return float(losses.sum(dtype=np.float64)) / self.weight
 
@@ -42,11 +48,14 @@ class Problem:
     weight_unit: float = 1.0  # the sample weight that a row weight of 1 stands for
     loss_unit: float = 1.0  # turns a loss on scaled targets into the one reported
     n_jobs: int | None = None
+    frozen: np.ndarray | None = None  # true for each weight that must stay as it starts
+    decays: np.ndarray | None = None  # a factor on alpha for each weight; full-batch solvers only
 
     @cached_property
-    def penalised(self) -> np.ndarray:
-        return self.network.architecture.penalised().astype(self.network.dtype)
+    def penalty_factors(self) -> np.ndarray:
+        factors = self.network.architecture.penalised() if self.decays is None else self.decays
+        return factors.astype(self.network.dtype)
 
     def squared_weights(self, flat: np.ndarray) -> float:
         # Not a BLAS product, whose last digits can depend on its number of threads.
-        return float(np.einsum("i,i,i", flat, flat, self.penalised))
+        return float(np.einsum("i,i,i", flat, flat, self.penalty_factors))

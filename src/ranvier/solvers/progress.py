@@ -1,6 +1,6 @@
 """Where training stands: enough to report on it, and to go on exactly as if it had never paused."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,22 +24,30 @@ class Progress:
     best: float | None = None  # of the judged measure, where lower is better
     stale: int = 0  # iterations since it last improved
     slowdown: float = 1.0  # what a schedule has divided the rate by
+    state: dict[str, float] = field(default_factory=dict)  # the solver's own numbers
     resumable: bool = True  # False while SciPy holds state of its own
-    # "weights", the solver's own state, and "kept" where that differs from "weights". Never changed in place.
+    # "weights", the solver's own state, and "kept" where that differs from "weights".
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def kept_weights(self) -> np.ndarray:
         return self.arrays.get("kept", self.arrays["weights"])
 
+    @property
+    def demerit(self) -> float:
+        """Of two fits to the same problem, the one where this is lower is better."""
+        if self.judge != "training_loss" and self.best is not None:
+            return self.best
+        return -self.state["log_evidence"] if "log_evidence" in self.state else self.losses[-1]
+
     def next_call(self, moments: bool) -> "Progress":
         """A copy for training on from the kept weights, with the curves so far and perhaps the moments."""
-        return replace(
-            Progress(self.seed, epochs=self.epochs, rows_seen=self.rows_seen, losses=self.losses.copy()),
-            validation_losses=self.validation_losses.copy(),
-            validation_scores=self.validation_scores.copy(),
-            **({"steps": self.steps, "arrays": self._moments()} if moments and self._moments() else {}),
+        following = Progress(
+            self.seed, epochs=self.epochs, rows_seen=self.rows_seen, losses=self.losses.copy()
         )
-
-    def _moments(self) -> dict[str, np.ndarray]:
-        return {name: self.arrays[name] for name in ("first_moment", "second_moment") if name in self.arrays}
+        following.validation_losses = self.validation_losses.copy()
+        following.validation_scores = self.validation_scores.copy()
+        if moments and "first_moment" in self.arrays:
+            following.steps = self.steps
+            following.arrays = {name: self.arrays[name] for name in ("first_moment", "second_moment")}
+        return following

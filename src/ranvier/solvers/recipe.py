@@ -25,6 +25,8 @@ class Recipe:
     patience: float = np.inf
     judge: Judge = "training_loss"
     max_fun: int = 15000
+    goal: float = -np.inf  # an objective low enough to stop at
+    line_search: str = "loose"
 
     batch_size: int = 200
     shuffle: bool = True
@@ -44,10 +46,15 @@ class Recipe:
         return self.solver in STOCHASTIC
 
     @property
+    def takes_blind_steps(self) -> bool:
+        """Whether steps are taken without looking where they lead, so that training can diverge."""
+        return self.stochastic or (self.solver, self.line_search) == ("gd", "fixed")
+
+    @property
     def divergence_message(self) -> str:
         lower = (
             f"Lower the learning rate (learning_rate_init is {self.rate:g}), and leave"
-            if self.stochastic
+            if self.takes_blind_steps
             else "Leave"
         )
         return f"Training diverged: the loss grew without bound. {lower} scaling on (scale=True)."

@@ -20,6 +20,8 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     steps = -(-training.rows.size // batch)
     learner = Learner(plan, training.examples, _update(recipe, penalty), batch, problem.n_jobs)
     learner.load(*(progress.arrays[name] for name in _PLANES if name in progress.arrays))
+    if problem.frozen is not None:
+        learner.freeze(problem.frozen)
 
     finished = False
     while not finished:

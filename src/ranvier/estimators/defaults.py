@@ -1,0 +1,184 @@
+"""What is chosen for the parameters that a user leaves open. docs/solvers.md has the evidence."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranvier.engine.codes import Loss
+from ranvier.errors import InputError
+from ranvier.estimators.options import Options
+from ranvier.network.layers import Dense
+from ranvier.network.network import Architecture
+from ranvier.solvers.problem import Problem
+from ranvier.solvers.recipe import STOCHASTIC, Judge, Recipe
+from ranvier.solvers.schedules import PLANNED
+
+T: dict = {}
+_SGD_ONLY = ("momentum", "nesterovs_momentum", "power_t")
+_SGD_SCHEDULES = ("invscaling", "adaptive")
+_STOCHASTIC_ONLY = (
+    "batch_size",
+    "beta_1",
+    "beta_2",
+    "epsilon",
+    "learning_rate",
+    "learning_rate_init",
+    "n_iter_no_change",
+    "shuffle",
+    "validation_fraction",
+    "weight_decay",
+)
+
+# With fewer rows than this, a tenth of them is too few to stop by.
+_HOLD_OUT_FROM_ROWS = 300
+
+
+class Size(NamedTuple):
+    """What the choices depend on."""
+
+    rows: int
+    inputs: int
+    squared_outputs: int  # of a regression by least squares, and otherwise 0
+
+
+def _given(value: Any, otherwise: Any) -> Any:
+    return otherwise if value is None else value
+
+
+def _any_set(options: Options, names: tuple[str, ...]) -> bool:
+    return any(getattr(options, name) is not None for name in names)
+
+
+def choose_solver(
+    options: Options, size: Size, incremental: bool, sizes_so_far: tuple[int, ...] | None
+) -> str:
+    if options.solver != "auto":
+        if options.solver not in STOCHASTIC and np.any(options.dropout):
+            raise InputError(
+                f"Dropout needs one of the solvers {', '.join(STOCHASTIC)}; got {options.solver!r}."
+            )
+        return options.solver
+    if _any_set(options, _SGD_ONLY) or options.learning_rate in _SGD_SCHEDULES:
+        return "sgd"
+    if options.line_search and not incremental:
+        return "gd"
+    if (
+        incremental
+        or _any_set(options, _STOCHASTIC_ONLY)
+        or np.any(options.dropout)
+        or options.early_stopping is True
+    ):
+        return "adamw"
+    if size.squared_outputs and size.rows >= T.get("bayes_from", 20):
+        weights = architecture(options, "bayes", size.inputs, size.squared_outputs, sizes_so_far).n_weights
+        # An iteration multiplies out JᵀJ and then factorises it a few times.
+        if (size.rows * size.squared_outputs + 2 * weights) * weights**2 <= T.get("bayes_cost", 3e8):
+            return "bayes" if options.alpha is None else "lm"
+    return "adamw" if size.rows >= T.get("adam_from", _HOLD_OUT_FROM_ROWS) else "lbfgs"
+
+
+def architecture(
+    options: Options, solver: str, n_inputs: int, n_outputs: int, sizes_so_far: tuple[int, ...] | None
+) -> Architecture:
+    sizes = _given(options.hidden_layer_sizes, sizes_so_far)
+    if sizes is None:
+        sizes = (128, 128) if solver in STOCHASTIC else (100,) if solver == "lbfgs" else (20,)
+        # A list of activations or dropout rates says how many layers are meant.
+        if depth := max(
+            np.size(value) if np.ndim(value) else 0 for value in (options.activation, options.dropout)
+        ):
+            sizes = sizes[:1] * depth
+    sizes = list(sizes) if np.iterable(sizes) else [sizes]
+
+    def for_each_layer(name: str) -> list[Any]:
+        value = getattr(options, name)
+        if np.ndim(value) and len(value) != len(sizes):
+            raise InputError(
+                f"{name} must have one entry for each of the {len(sizes)} hidden layers; got {value!r}."
+            )
+        return list(value) if np.ndim(value) else [value] * len(sizes)
+
+    settings = zip(sizes, for_each_layer("activation"), for_each_layer("dropout"), strict=True)
+    hidden = [Dense(int(units), str(activation), float(dropout)) for units, activation, dropout in settings]
+    return Architecture(n_inputs, (*hidden, Dense(n_outputs)), skip=bool(options.skip and hidden))
+
+
+def held_out_share(options: Options, solver: str, n_rows: int) -> float:
+    """How much of the training data to set aside for validation."""
+    if options.early_stopping == "auto":
+        wanted = solver in STOCHASTIC and (
+            n_rows >= _HOLD_OUT_FROM_ROWS or options.validation_fraction is not None
+        )
+    else:
+        wanted = bool(options.early_stopping) and solver != "lbfgs"  # as in scikit-learn
+    return _given(options.validation_fraction, 0.1) if wanted else 0
+
+
+def recipe(options: Options, solver: str, problem: Problem, incremental: bool) -> Recipe:
+    judge: Judge = "training_loss"
+    if problem.validation and options.early_stopping:
+        judge = "validation_loss" if options.early_stopping == "auto" else "validation_score"
+    if solver in STOCHASTIC:
+        return _stochastic_recipe(options, solver, problem, judge, incremental)
+
+    n_rows = problem.training.weight * problem.weight_unit
+    classes = problem.training.examples.loss in (Loss.softmax, Loss.logistic)
+    # With no rows to stop by, only the penalty holds a classifier back. A handful of rows must outweigh it.
+    alpha = (
+        min(n_rows / 100, 1)
+        if classes
+        else T.get("lalpha", min(n_rows / 1000, 0.1))
+        if solver == "lbfgs"
+        else T.get("alpha", 1e-5)
+    )
+    patience = 50 if judge != "training_loss" else math.inf if solver in ("lbfgs", "gd", "anneal") else 10
+    return Recipe(
+        solver,
+        max_iter=_given(options.max_iter, T.get("iter", {"gd": 5000, "bayes": 300}.get(solver, 1000))),
+        alpha=_given(options.alpha, T.get("start", 0.01) if solver == "bayes" else alpha),
+        tol=options.tol,
+        patience=_given(options.n_iter_no_change if solver != "lbfgs" else None, patience),
+        judge=judge,
+        max_fun=options.max_fun,
+        rate=_given(options.learning_rate_init, 0.1),
+        line_search=_given(options.line_search, "loose" if options.learning_rate_init is None else "fixed"),
+    )
+
+
+def _stochastic_recipe(
+    options: Options, solver: str, problem: Problem, judge: Judge, incremental: bool
+) -> Recipe:
+    n_rows, widest = problem.training.rows.size, max(problem.network.architecture.sizes[1:-1], default=1)
+    named: dict[Any, Any] = {None: min(max(n_rows // 50, 32), 256), "auto": 200, "full": n_rows}
+    batch = min(int(named.get(options.batch_size, options.batch_size)), n_rows)
+    steps = -(-n_rows // batch)
+    schedule = _given(options.learning_rate, "constant")
+    if solver != "sgd" and schedule in _SGD_SCHEDULES:
+        schedule = "constant"  # as in scikit-learn
+    average = judge == "validation_loss" and options.learning_rate is None
+    # Bold steps pay where averaging or a schedule takes their jitter out again. Wide layers and small
+    # batches need shorter ones.
+    rate = 1e-2 if solver == "sgd" or average or schedule != "constant" else 1e-3 if incremental else 3e-3
+    rate *= min(T.get("wide", 128) / widest, 1) ** 0.5 * min(batch / min(n_rows, 32), 1) ** 0.5
+    patience = math.inf if schedule in PLANNED or incremental else max(10, 1500 // steps)
+    return Recipe(
+        solver,
+        max_iter=1 if incremental else _given(options.max_iter, min(max(200, 20_000 // steps), 2000)),
+        alpha=_given(options.alpha, 1e-4),
+        tol=options.tol,
+        patience=_given(options.n_iter_no_change, min(patience, 200) if patience < math.inf else patience),
+        judge=judge,
+        batch_size=batch,
+        shuffle=_given(options.shuffle, True),
+        rate=_given(options.learning_rate_init, rate),
+        schedule=schedule,
+        power_t=_given(options.power_t, 0.5),
+        momentum=_given(options.momentum, 0.9),
+        nesterov=_given(options.nesterovs_momentum, True),
+        beta_1=_given(options.beta_1, 0.9),
+        beta_2=_given(options.beta_2, 0.99 if solver == "adamw" else 0.999),
+        epsilon=_given(options.epsilon, 1e-8),
+        weight_decay=_given(options.weight_decay, 0.1 if solver == "adamw" else 0),
+        average=average,
+    )

@@ -1,0 +1,108 @@
+"""From a model and its training rows to the problem that a solver works on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ranvier.data.encoder import Raw
+from ranvier.data.links import apply_link
+from ranvier.data.targets import Classes, Decoder
+from ranvier.engine.codes import Loss
+from ranvier.engine.examples import Examples
+from ranvier.errors import InputError
+from ranvier.model import Model
+from ranvier.solvers.problem import Problem, Sample
+
+
+class Part(NamedTuple):
+    """Rows to train on, or to validate on."""
+
+    raw: Raw
+    encoded: np.ndarray  # what the decoder's `encode` made of y
+    weights: np.ndarray | None
+
+
+class LossChoice(NamedTuple):
+    loss: Loss
+    parameter: float = 0
+    unit: float = 1  # turns it from scaled targets into the targets' own units
+
+
+def build_problem(
+    model: Model,
+    choice: LossChoice,
+    training: Part,
+    validation: Part | np.ndarray | None = None,
+    n_jobs: int | None = None,
+) -> Problem:
+    """`validation` is rows of its own, or a mask of the training rows to hold out."""
+    dtype = model.network.dtype
+    held = validation if isinstance(validation, np.ndarray) else np.zeros(training.raw.n_rows, bool)
+    rows = np.flatnonzero(~held)
+    # The engine takes weights that average 1, so that a learning rate means the same with any of them.
+    unit = 1.0 if training.weights is None else float(training.weights[rows].mean())
+    if not unit > 0:
+        raise InputError("Every training row has a weight of zero. Check class_weight.")
+
+    def examples(part: Part) -> Examples:
+        targets = model.decoder.targets(part.encoded).astype(dtype, order="C")
+        weights = None if part.weights is None else (part.weights / unit).astype(dtype)
+        return Examples(
+            model.encoder.encode(part.raw, dtype), targets, choice.loss, choice.parameter, weights
+        )
+
+    learned = Sample(examples(training), rows)
+    problem = Problem(model.network, learned, weight_unit=unit, loss_unit=choice.unit, n_jobs=n_jobs)
+    if isinstance(validation, Part):
+        judged, wanted = Sample(examples(validation), np.arange(validation.raw.n_rows)), validation.encoded
+    else:
+        judged, wanted = Sample(learned.examples, np.flatnonzero(held)), training.encoded[held]
+    return (
+        replace(problem, validation=judged, score=_scorer(judged, wanted, model.decoder))
+        if judged.weight
+        else problem
+    )
+
+
+def hold_out(
+    strata: np.ndarray | None, n_rows: int, share: float, random: np.random.Generator
+) -> np.ndarray | None:
+    """A mask of about `share` of the rows, drawn evenly from each stratum but never the whole of one."""
+    if share * n_rows < 2:
+        return None
+    order = random.permutation(n_rows)
+    first = np.arange(n_rows) == 0
+    if strata is not None:
+        order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
+        first[1:] = strata[order[1:]] != strata[order[:-1]]
+    held = np.zeros(n_rows, bool)
+    held[order] = (np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0) & ~first
+    return held
+
+
+def _scorer(sample: Sample, wanted: np.ndarray, decoder: Decoder) -> Callable[[np.ndarray], float]:
+    """Accuracy or R² from raw scores. scikit-learn's input checks would cost more than a small epoch."""
+    known = ~np.isnan(wanted)
+    weights = (
+        np.ones(len(wanted)) if sample.examples.weights is None else sample.examples.weights[sample.rows]
+    )
+
+    if isinstance(decoder, Classes):
+
+        def accuracy(scores: np.ndarray) -> float:
+            chosen = decoder.choose(decoder.decode(scores)).reshape(wanted.shape)
+            return float(np.average(((chosen == wanted) | ~known).all(axis=1), weights=weights))
+
+        return accuracy
+
+    scored = known.any(axis=0)
+    cell_weights, wanted = (known * weights[:, None])[:, scored], np.nan_to_num(wanted[:, scored])
+    spread = (cell_weights * (wanted - np.average(wanted, axis=0, weights=cell_weights)) ** 2).sum(axis=0)
+
+    def r_squared(scores: np.ndarray) -> float:
+        missed = (cell_weights * (apply_link(decoder.link, scores)[:, scored] - wanted) ** 2).sum(axis=0)
+        return 1 - float(np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
+
+    return r_squared
