@@ -53,9 +53,10 @@ class Raw(NamedTuple):
         return sum(len(field.levels) or 1 for field in self.schema.fields) if self.schema else self.n_fields
 
     @classmethod
-    def infer(cls, X: Any) -> "Raw":
-        """Read training rows, as `as_source` gives them."""
-        schema = Schema.infer(X) if is_table(X) else None
+    def infer(cls, X: Any, schema: Schema | None = None) -> "Raw":
+        """Read training rows, as `as_source` gives them, by `schema` or else by their own."""
+        if schema is None and is_table(X):
+            schema = Schema.infer(X)
         if schema and not schema.fields:
             reasons = list_some([f"{column.name} ({column.note})" for column in schema.columns])
             raise InputError(f"No column is left to learn from: {reasons}.")

@@ -151,7 +151,7 @@ def _stochastic_recipe(
 ) -> Recipe:
     n_rows, widest = problem.training.rows.size, max(problem.network.architecture.sizes[1:-1], default=1)
     named: dict[Any, Any] = {None: min(max(n_rows // 50, 32), 256), "auto": 200, "full": n_rows}
-    batch = min(int(named.get(options.batch_size, options.batch_size)), n_rows)
+    batch = min(int(named.get(options.batch_size) or options.batch_size or 1), n_rows)
     steps = -(-n_rows // batch)
     schedule = _given(options.learning_rate, "constant")
     if solver != "sgd" and schedule in _SGD_SCHEDULES:

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
+from ranvier.data.schema import Schema
 from ranvier.data.targets import Decoder
 from ranvier.engine.team import TEAM
 from ranvier.errors import InputError
@@ -67,18 +68,20 @@ class Trainer(Options, OneNetwork):
         X_val: Any = None,
         y_val: Any = None,
         checkpoint: Checkpoint | None = None,
+        schema: Schema | None = None,
     ) -> Self:
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
         `X` is an array, a sparse matrix or a data frame, and may have blanks and text. `X_val` and
         `y_val` are validation rows, to use in place of a hold-out from `X`. With a `checkpoint`,
-        training is saved as it goes, and can be resumed.
+        training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
+        which is otherwise inferred.
         """
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
         data = Dataset.read(X, y, sample_weight, self._read_answers)
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
-        return self._fit(data, validation, checkpoint)
+        return self._fit(data, validation, checkpoint, schema)
 
     def _can_fit_partially(self) -> bool:
         if self.solver not in ("auto", *STOCHASTIC):
@@ -90,6 +93,7 @@ class Trainer(Options, OneNetwork):
         data: Dataset,
         validation: Dataset | None = None,
         checkpoint: Checkpoint | None = None,
+        schema: Schema | None = None,
         incremental: bool = False,
         classes: Any = None,
     ) -> Self:
@@ -97,7 +101,7 @@ class Trainer(Options, OneNetwork):
         if incremental and self.early_stopping is True:
             raise InputError("partial_fit does not support early_stopping=True.")
         previous = self.model_ if (incremental or self.warm_start) and self.__sklearn_is_fitted__() else None
-        raw = self._read(data.X) if previous else Raw.infer(data.X)
+        raw = self._read(data.X) if previous else Raw.infer(data.X, schema)
         size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
         solver = defaults.choose_solver(
             self, size, incremental, self.hidden_layer_sizes_ if previous else None
