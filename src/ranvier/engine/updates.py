@@ -15,6 +15,7 @@ def update(
     gradients: Address,
     count: Index,
     code: Index,
+    share: Vector,
     rate: Vector,
     penalty: Vector,
     decay: Vector,
@@ -25,7 +26,8 @@ def update(
 ) -> None:
     """Move `count` weights. `penalty` joins the gradient (L2); `decay` acts apart from it (AdamW).
 
-    Adam's correction for its start at zero is already in `rate`.
+    `share` turns the batch's summed gradient into its mean. Adam's correction for its start at zero is
+    already in `rate`.
     """
     for rule in cases(code, Rule):
         with loop(count, weights.lanes) as at:
@@ -35,7 +37,7 @@ def update(
                 first.store(first.load() + (gradients + at).load())
                 continue
             weight = place.load()
-            gradient = (gradients + at).load() + penalty * weight
+            gradient = ((gradients + at).load() + penalty * weight) * share
             if rule is Rule.adam:
                 mean = beta_1 * first.load() + (1 - beta_1) * gradient
                 square = beta_2 * second.load() + (1 - beta_2) * gradient * gradient
