@@ -231,7 +231,7 @@ class Encoder:
         return Inputs(matrix.shape, values, indices, matrix.indptr.astype(np.int64))
 
     def _report(self, raw: Raw, seen: np.ndarray) -> None:
-        summary, told = self.scaling.summary, set()
+        summary, told = self.scaling.summary, set[str]()
         seen = seen[: summary.low.size]
         seen[summary.has_blanks] &= ~kernels.SAW_BLANK
         for position in np.flatnonzero(seen).tolist():
@@ -247,8 +247,8 @@ class Encoder:
             else:
                 mean = summary.mean[position]
                 message = f"has blanks, but had none in training. They are read as its mean, {mean:g}."
-            if field.column not in told:
-                told.add(field.column)
+            if told.isdisjoint(columns := (field.column, *field.others)):
+                told.update(columns)
                 warnings.warn(f"Column {field.name!r} {message}", DataWarning, stacklevel=2)
 
 

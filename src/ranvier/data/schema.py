@@ -19,6 +19,7 @@ from ranvier.data.cells import (
     split_columns,
     to_cells,
 )
+from ranvier.data.formula import Formula
 from ranvier.data.levels import (
     fold,
     match_spellings,
@@ -44,6 +45,7 @@ class Field(NamedTuple):
     name: str
     column: str
     levels: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()  # the further columns that a formula made it of
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,21 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool  # the table had names, all of them strings
     layouts: tuple[tuple[str, ...], ...] = ()  # the columns that a file without a header may have
+    formula: Formula | None = None  # turns the columns' own fields into the ones that are read
 
     @classmethod
-    def infer(cls, table: Any) -> "Schema":
-        """Decide what each column of `table` means."""
+    def infer(cls, table: Any, like: "Schema | None" = None) -> "Schema":
+        """Decide what each column of `table` means.
+
+        `like` is the schema of a table that these rows are part of. It settles which columns are of use.
+        """
         names, sources = split_columns(table)
         labels = names or [f"x{position}" for position in range(len(sources))]
-        columns = (_infer(name, to_cells(source, name)) for name, source in zip(labels, sources, strict=True))
+        ignored = {column.name: column for column in like.columns if column.kind == "ignored"} if like else {}
+        columns = (
+            ignored.get(name) or infer_column(name, to_cells(source, name), wanted=like is not None)
+            for name, source in zip(labels, sources, strict=True)
+        )
         return cls(tuple(columns), named=names is not None)
 
     @classmethod
@@ -98,6 +108,8 @@ class Schema:
     @cached_property
     def fields(self) -> tuple[Field, ...]:
         """What `read` returns, in order."""
+        if self.formula:
+            return tuple(Field(name, used[0], others=used[1:]) for name, used in self.formula.outputs())
         return tuple(field for column in self.columns for field in column.fields)
 
     def read(self, table: Any) -> list[np.ndarray]:
@@ -107,10 +119,17 @@ class Schema:
         a value, or a blank, that training did not have.
         """
         names, sources = split_columns(table)
-        arrays = []
-        for position, column in self.locate(names, len(sources)).items():
-            arrays += _read(column, to_cells(sources[position], column.name))
-        return arrays
+        located = self.locate(names, len(sources)).items()
+        found = ((column, to_cells(sources[position], column.name)) for position, column in located)
+        if self.formula is None:
+            return [array for column, cells in found for array in _read(column, cells)]
+        given = {name: field for column, cells in found for name, field in read_fields(column, cells).items()}
+        values: list[Any] = []
+        for variable in self.formula.variables:
+            cells = variable.evaluate(given)
+            as_column = Column(variable.name, "category" if variable.levels else "number", variable.levels)
+            values += _read(as_column, cells)
+        return self.formula.multiply(values)
 
     def locate(self, names: Sequence[str] | None, width: int) -> dict[int, Column]:
         """The columns in use, in training order, by their position in a table with these `names`."""
@@ -149,19 +168,25 @@ class Schema:
             {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(column).items()}
             for column in self.columns
         ]
-        return {"columns": columns, "named": self.named, "layouts": [list(names) for names in self.layouts]}
+        data = {"columns": columns, "named": self.named, "layouts": [list(names) for names in self.layouts]}
+        return data | {"formula": self.formula.to_json()} if self.formula else data
 
     @classmethod
     def from_json(cls, data: Any) -> "Schema":
         """The inverse of `to_json`. It checks everything, as `data` comes from a file."""
-        _require(isinstance(data, dict) and set(data) == {"columns", "named", "layouts"}, "its entries")
+        _require(
+            isinstance(data, dict) and set(data) - {"formula"} == {"columns", "named", "layouts"},
+            "its entries",
+        )
         _require(isinstance(data["named"], bool), "'named'")
         _require(isinstance(data["columns"], list), "'columns'")
         _require(isinstance(data["layouts"], list) and all(map(_is_names, data["layouts"])), "'layouts'")
         require_few_columns(len(data["columns"]))
         columns = tuple(map(_column_from_json, data["columns"]))
         require_distinct([column.name for column in columns])
-        return cls(columns, data["named"], tuple(map(tuple, data["layouts"])))
+        is_category = {field.name: bool(field.levels) for column in columns for field in column.fields}
+        formula = Formula.from_json(data["formula"], is_category) if "formula" in data else None
+        return cls(columns, data["named"], tuple(map(tuple, data["layouts"])), formula)
 
 
 def list_some(values: Sequence[str], most: int = 5) -> str:
@@ -170,29 +195,51 @@ def list_some(values: Sequence[str], most: int = 5) -> str:
     return ", ".join(map(repr, values[:most])) + more
 
 
-def _infer(name: str, cells: Cells) -> Column:
+def infer_column(name: str, cells: Cells, wanted: bool = False) -> Column:
+    """What one column means. One that is `wanted` is never taken for an identifier or for free text."""
     notation = Notation("")
     if isinstance(cells, Text):
         notations = [] if cells.declared_category else parsing.find_notations(cells)
         if not notations:
-            return _infer_text(name, cells)
+            return _infer_text(name, cells, wanted)
         # Stray words go unmentioned, as training reads this table next.
         notation = parsing.choose(name, cells, notations, [parsing.point_if_no_comma(cells)])
         cells, _ = parsing.parse(name, cells, notation)
     column = Column(name, _kind_of(cells), style=notation.style, unit=notation.unit)
     if column.kind == "number":
-        return Column(name, "ignored", note="identifier") if numbers_are_identifiers(name, cells) else column
+        is_identifier = not wanted and numbers_are_identifiers(name, cells)
+        return Column(name, "ignored", note="identifier") if is_identifier else column
     if np.isnat(cells).all():
         return Column(name, "ignored", note="no values")
     return replace(column, parts=dates.useful_parts(cells))
 
 
-def _infer_text(name: str, text: Text) -> Column:
-    if reason := why_no_category(name, text):
+def sorted_levels(text: Text) -> tuple[str, ...]:
+    """The categories that occur, each in its commonest spelling, with any blank last."""
+    counts = text.counts().tolist()
+    merged = merge_spellings(text.distinct, counts)
+    present = {level for level, count in zip(merged, counts, strict=True) if count}
+    return tuple(sorted(present, key=lambda level: (not level, level)))
+
+
+def read_fields(column: Column, cells: Cells) -> dict[str, Cells]:
+    """A column's fields by name, for a formula, which codes categories itself and so takes them as text."""
+    if column.kind == "category":
+        return {column.name: as_text(cells, column.name)}
+    found: dict[str, Cells] = {}
+    for field, array in zip(column.fields, _read(column, cells) if column.fields else (), strict=True):
+        found[field.name] = array
+        if field.levels:
+            present, codes = np.unique(array, return_inverse=True)
+            found[field.name] = Text([(*field.levels, "")[code] for code in present], codes)
+    return found
+
+
+def _infer_text(name: str, text: Text, wanted: bool) -> Column:
+    if not wanted and (reason := why_no_category(name, text)):
         return Column(name, "ignored", note=reason)
     require_few_levels(name, len(text.distinct))
-    merged = set(merge_spellings(text.distinct, text.counts().tolist()))
-    levels = tuple(sorted(merged, key=lambda level: (not level, level)))
+    levels = sorted_levels(text)
     note = ""
     if (
         not text.declared_category
