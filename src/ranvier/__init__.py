@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ranvier.data.reading import read_table
     from ranvier.errors import DataWarning, DivergenceError, InputError
     from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+    from ranvier.estimators.nnet import NnetClassifier, NnetRegressor, nnet
     from ranvier.formats.checkpoint import Checkpoint
     from ranvier.storage import load, save
 
@@ -18,7 +19,10 @@ _HOMES = {
     "InputError": "errors",
     "MLPClassifier": "estimators.mlp",
     "MLPRegressor": "estimators.mlp",
+    "NnetClassifier": "estimators.nnet",
+    "NnetRegressor": "estimators.nnet",
     "load": "storage",
+    "nnet": "estimators.nnet",
     "read_table": "data.reading",
     "save": "storage",
 }
@@ -30,7 +34,10 @@ __all__ = [
     "InputError",
     "MLPClassifier",
     "MLPRegressor",
+    "NnetClassifier",
+    "NnetRegressor",
     "load",
+    "nnet",
     "read_table",
     "save",
 ]

@@ -9,12 +9,16 @@ from ranvier.errors import InputError
 from ranvier.estimators.base import Classifier, Regressor
 from ranvier.estimators.checks import check_parameters
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+from ranvier.estimators.nnet import NnetClassifier, NnetRegressor
 from ranvier.formats import container
 from ranvier.formats.model_file import SavedModel, read_model, write_model
 from ranvier.formats.output import PathLike
 
 # A file can name these classes and no others.
-ESTIMATORS: dict[str, Any] = {estimator.__name__: estimator for estimator in (MLPClassifier, MLPRegressor)}
+ESTIMATORS: dict[str, Any] = {
+    estimator.__name__: estimator
+    for estimator in (MLPClassifier, MLPRegressor, NnetClassifier, NnetRegressor)
+}
 
 
 def save(estimator: Any, path: PathLike, *, report: dict[str, Any] | None = None) -> None:
