@@ -174,7 +174,7 @@ def test_a_warning_is_one_line_and_given_once_for_both_fits(run, shop):
         (f"{BUYS} -o shop.csv", "would overwrite shop.csv"),
         (f"{BUYS} -o m --checkpoint m", "would overwrite m"),
         (f"{BUYS} --resume", "--resume needs"),
-        (f"{BUYS} --loss poisson", "--loss does not apply to classification"),
+        (f"{BUYS} --loss poisson", "--loss must be one of 'log_loss'"),
         (f"{BUYS} --positive sure", "the classes are 'no', 'yes'"),
         (f"{BUYS} --class-weight sure=2", "--class-weight names 'sure'"),
         (f"{BUYS} --weight town", "'town'"),

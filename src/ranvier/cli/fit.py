@@ -18,9 +18,12 @@ def fit(
     source: Data,
     *,
     targets: Annotated[
-        list[str],
+        list[str] | None,
         option(None, "COLUMN", "What to predict: a name, or a position from 1. Repeatable.", "--target"),
-    ],
+    ] = None,
+    formula: Annotated[
+        str | None, option(None, "FORMULA", "In place of --target, as in R: 'y ~ a * b + log(c)'.")
+    ] = None,
     output: Annotated[str | None, option(None, "MODEL", "Save the model here.", "-o", "--output")] = None,
     task: Annotated[
         Literal["classification", "regression"] | None,
@@ -55,8 +58,11 @@ def fit(
     Examples:
       ranvier fit penguins.csv --target species -o penguins.rnv
       ranvier fit houses.xlsx --target price --drop street --hidden 64,64
+      ranvier fit iris.csv --formula 'Species ~ Petal.Length * Petal.Width'
       ranvier fit old.csv --target churn --test new.csv --threshold 0.3
     """
+    if bool(targets) == bool(formula):
+        raise InputError("Say what to predict with either --target COLUMN or --formula 'y ~ a + b'.")
     _check_paths([source, *([test] if test else [])], output, checkpoint_path, resume)
     read_options = reading.options()
 
@@ -67,7 +73,7 @@ def fit(
     from ranvier.workflows.labelled import read_labelled
     from ranvier.workflows.learner import Learner
 
-    data = read_labelled(source, read_options, targets, task, weight)
+    data = read_labelled(source, read_options, targets or (), task, weight, formula)
     test_rows, test_notes = data.read_test(test, read_options) if test else (None, ())
     parameters = network.parameters() | {
         "random_state": seed,
@@ -99,7 +105,7 @@ def fit(
     if output:
         if estimator is None:
             with naming_options(context):
-                estimator = learner.fit(data.rows, checkpoint, data.schema)
+                estimator = learner.fit(data.rows, checkpoint, whole=True)
         save(estimator, output, report={key: value for key, value in report.items() if key != "confusion"})
         result |= describe_model(estimator.model_, estimator.progress_)
     if checkpoint:

@@ -12,6 +12,7 @@ from ranvier.cli.options import option
 from ranvier.errors import InputError
 
 _NETWORK, _TRAINING = "Network", "Training"
+_RENAMED = {"skip_layer": "skip"}  # `--skip` is an option of the reader
 
 
 def _per_layer(convert: Callable[[str], Any], example: str) -> Callable[[str], Any]:
@@ -43,7 +44,7 @@ def _class_weights(text: str) -> str | dict[str, float]:
 
 @dataclass(frozen=True)
 class NetworkOptions:
-    """Each field is the estimator parameter of that name. None leaves it to the estimator."""
+    """Each field is the estimator parameter of that name, but for `_RENAMED`. None leaves it to the estimator."""
 
     hidden_layer_sizes: Annotated[
         Any,
@@ -69,14 +70,34 @@ class NetworkOptions:
             parser=_per_layer(float, "0.1 or 0.2,0.1"),
         ),
     ] = None
+    skip_layer: Annotated[
+        bool | None, option(_NETWORK, None, "Also join the inputs directly to the outputs.", "--skip-layer")
+    ] = None
+    coding: Annotated[
+        str | None, option(_NETWORK, "NAME", "Output units for classes: one_unit, k_units or portions.")
+    ] = None
+    out_activation: Annotated[
+        str | None, option(_NETWORK, "NAME", "For regression: identity, or logistic for targets from 0 to 1.")
+    ] = None
     scale: Annotated[
         bool | None, option(_NETWORK, None, "Whether to scale inputs and targets.", "--scale/--no-scale")
     ] = None
-    solver: Annotated[str | None, option(_TRAINING, "NAME", "Such as adam, adamw, sgd or lbfgs.")] = None
+    solver: Annotated[
+        str | None,
+        option(
+            _TRAINING,
+            "NAME",
+            "auto; adam, adamw or sgd, on batches; or lbfgs, bfgs, lm, bayes, newton, gd or anneal, on all rows.",
+        ),
+    ] = None
+    line_search: Annotated[str | None, option(_TRAINING, "NAME", "For gd: fixed, loose or exact.")] = None
     loss: Annotated[
         str | None,
         option(
-            _TRAINING, "NAME", "For regression: squared_error, absolute_error, huber, quantile or poisson."
+            _TRAINING,
+            "NAME",
+            "For classes: log_loss or squared_error. "
+            "For regression: squared_error, absolute_error, huber, quantile or poisson.",
         ),
     ] = None
     quantile: Annotated[float | None, option(_TRAINING, "Q", "The one that --loss quantile predicts.")] = None
@@ -104,6 +125,10 @@ class NetworkOptions:
     max_iter: Annotated[
         int | None, option(_TRAINING, "N", "The most epochs or iterations.", "--max-iter", "--epochs")
     ] = None
+    tol: Annotated[float | None, option(_TRAINING, "X", "A gain smaller than this counts as none.")] = None
+    n_init: Annotated[
+        int | None, option(_TRAINING, "N", "Train from this many starts, and keep the best.")
+    ] = None
     early_stopping: Annotated[
         bool | None,
         option(
@@ -115,7 +140,7 @@ class NetworkOptions:
     ] = None
 
     def parameters(self) -> dict[str, Any]:
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = {_RENAMED.get(field.name, field.name): getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in given.items() if value is not None}
 
 
@@ -123,6 +148,7 @@ class NetworkOptions:
 def naming_options(context: typer.Context) -> Iterator[None]:
     """Reword an estimator's error, so that it names the command's options and not Python parameters."""
     flags = {option.name: "/".join(option.opts) for option in context.command.params}
+    flags |= {name: flags[field] for field, name in _RENAMED.items() if field in flags}
     phrases = {"None, or ": "", "(scale=True)": "(drop --no-scale)", "sample_weight": "--weight"}
     # Quoted text is the user's. A name that is also an English word counts only in backticks or as the
     # subject of a rule.

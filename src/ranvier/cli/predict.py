@@ -4,7 +4,7 @@ import io
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from ranvier.cli import terminal
+from ranvier.cli import terminal, views
 from ranvier.cli.options import Data, Jobs, ModelFile, Reading, option, split_names
 from ranvier.errors import InputError
 
@@ -21,6 +21,9 @@ def predict(
     ] = None,
     probabilities: Annotated[
         bool, option(None, None, "Add a column for each class.", "--probabilities")
+    ] = False,
+    deviations: Annotated[
+        bool, option(None, None, "Add error bars, for a model from --solver bayes.", "--std")
     ] = False,
     keep: Annotated[
         list[str] | None, option(None, "COLUMNS", "Copy these into the output. Repeatable.")
@@ -54,9 +57,16 @@ def predict(
         raise InputError(
             f"--probabilities needs classes, but {model_file} is a regression model. Leave it out."
         )
-    table = load_table(source, reading.options(), verbatim=split_names(keep), schema=schema_of(model))
+    if deviations and model.posterior is None:
+        raise InputError(
+            f"--std needs a regression trained with --solver bayes, and {model_file} is not one."
+        )
+    schema = schema_of(model)
+    table = load_table(source, reading.options(), verbatim=split_names(keep), schema=schema)
+    if schema.formula and schema.formula.transformed:
+        terminal.warn(views.scale_note(schema.formula.transformed))
     terminal.warn_of(table.notes, table.source)
-    answers = tabulate_predictions(model, table, probabilities, n_jobs)
+    answers = tabulate_predictions(model, table, probabilities, deviations, n_jobs)
     if output is None:
         _print_csv(answers)
     else:

@@ -29,6 +29,7 @@ def show(model_file: ModelFile, *, as_json: Json = False) -> None:
     if "classes" in model:
         terminal.say(f"Classes: {views.listing(model['classes'])}.")
     views.say_columns(model["columns"])
+    views.say_formula(model)
     views.say_network(model)
     terminal.say()
     with suppress(KeyError, TypeError, ValueError, AttributeError):  # from Python, any JSON can be the report

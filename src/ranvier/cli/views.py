@@ -19,7 +19,19 @@ def say_data(data: dict[str, Any]) -> None:
         say(note)
     if len(data["notes"]) > _MOST_NOTES:
         say(f"There are {len(data['notes']) - _MOST_NOTES:,} more notes, which --json lists.")
+    say_formula(data)
     say(f"Task: {data['task']}, because {data['task_reason']}.")
+
+
+def say_formula(description: dict[str, Any]) -> None:
+    if "formula" in description:
+        say(f"Formula: {description['formula']}")
+    if description.get("transformed"):
+        say(scale_note(description["transformed"]))
+
+
+def scale_note(responses: Sequence[str]) -> str:
+    return f"Predictions are on the scale of {listing(responses)}, and are not transformed back."
 
 
 def say_columns(columns: list[dict[str, Any]]) -> None:
@@ -141,11 +153,17 @@ def say_network(model: dict[str, Any]) -> None:
         for layer in model["layers"]
     ]
     say(f"Layers: {model['inputs']:,} in -> {' -> '.join(layers)}, with {model['n_weights']:,} weights.")
+    if model["skip"]:
+        say("Skip connections also join the inputs directly to the outputs.")
     if model["solver"]:
         say(
             f"Solver: {model['solver']}, which stopped at iteration {model['iterations']:,} "
             f"because {model['stop_reason']}."
         )
+    if (effective := model.get("effective_parameters")) is not None:
+        say(f"Effective number of parameters: {effective:,.1f} of {model['n_weights']:,}.")
+    if noise := model.get("noise_std"):
+        say(f"Noise level, as a standard deviation: {listing([f'{level:.4g}' for level in noise])}.")
 
 
 def listing(names: Sequence[str], room: int = 200) -> str:

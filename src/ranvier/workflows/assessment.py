@@ -32,8 +32,8 @@ def assess_once(
     if test is None:
         groups = copy_groups(rows.X)
         if (held := hold_out(rows, groups, seed)).any():
-            return _assess_held_out(learner, rows, held, groups, checkpoint), None
-    estimator = learner.fit(data.rows, checkpoint, data.schema)
+            return _assess_held_out(learner, data.rows, used, held, groups, checkpoint), None
+    estimator = learner.fit(data.rows, checkpoint, whole=True)
     scored = data.rows if test is None else test
     report = score_model(estimator.model_, scored, rows, estimator.n_jobs)
     cautions = [] if test is None else _cautions(test, rows)
@@ -41,17 +41,19 @@ def assess_once(
 
 
 def _assess_held_out(
-    learner: Learner, rows: Rows, held: np.ndarray, groups: np.ndarray, checkpoint: "Checkpoint | None"
+    learner: Learner,
+    rows: Rows,
+    used: list[str],
+    held: np.ndarray,
+    groups: np.ndarray,
+    checkpoint: "Checkpoint | None",
 ) -> dict[str, Any]:
-    # The whole table decided which columns are identifiers. Brackets keep a name such as `shop_id` from
-    # reopening the question on a part of it.
-    rows = replace(rows, X=rows.X.rename(lambda name: f"[{name}]"))
     training, scored = rows.where(~held), rows.where(held)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # a value found on one side only is the split's doing
         estimator = learner.fit(training, checkpoint)
         report = score_model(estimator.model_, scored, training, estimator.n_jobs)
-    cautions = _cautions(scored, training)
+    cautions = _cautions(scored, replace(training, X=training.X[used]))
     if copies := len(rows) - np.unique(groups).size:
         cautions.append(
             f"The inputs of {count(copies, 'row')} duplicate an earlier row's. "

@@ -21,8 +21,8 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
     found = {
         column.name: _with_values(_describe(column), rows.X[column.name]) for column in data.schema.columns
     }
-    for target in rows.y:
-        levels = tuple(rows.labels)
+    for target in table.frame[list(table.targets)]:
+        levels = () if data.responses else tuple(rows.labels)
         column = Column(target.name, "category" if levels else "number", levels, "target")
         found[target.name] = _with_values(_describe(column), target)
     found |= {name: _describe(Column(name, "ignored", note="dropped")) for name in data.dropped}
@@ -35,6 +35,7 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
         "task_reason": data.task.reason,
         "targets": rows.y.columns,
         "weight": data.weight,
+        **_describe_formula(data.schema),
         "columns": [found[name] for name in table.names if name in found],
         "notes": [note.text for note in table.notes],
     }
@@ -55,9 +56,15 @@ def describe_model(model: Model, progress: Progress) -> dict[str, Any]:
             description |= {"positive": labels[decoder.positive], "threshold": decoder.threshold}
     layers = [vars(layer).copy() for layer in architecture.layers]
     layers[-1]["activation"] = decoder.link
+    description |= _describe_formula(schema_of(model))
+    if "effective_parameters" in progress.state:
+        description["effective_parameters"] = _finite(progress.state["effective_parameters"])
+    if model.posterior:
+        description["noise_std"] = model.posterior.noise.tolist()
     return description | {
         "inputs": architecture.n_inputs,
         "layers": layers,
+        "skip": architecture.skip,
         "n_weights": architecture.n_weights,
         "solver": progress.solver,
         "iterations": progress.iterations,
@@ -79,6 +86,15 @@ def describe_inputs(model: Model) -> list[dict[str, Any]]:
 def schema_of(model: Model) -> Schema:
     """The model's columns, also if it was fitted to a plain array."""
     return model.encoder.schema or Schema.of_numbers(model.encoder.n_columns)
+
+
+def _describe_formula(schema: Schema) -> dict[str, Any]:
+    formula = schema.formula
+    return {"formula": formula.text, "transformed": list(formula.transformed)} if formula else {}
+
+
+def _finite(value: float) -> float | None:
+    return value if np.isfinite(value) else None
 
 
 def _describe(column: Column) -> dict[str, Any]:

@@ -7,6 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from ranvier.data.expressions import function_of, is_test
+from ranvier.data.formula import Variable
+from ranvier.data.formula_fitting import fit_formula, learn_variable
+from ranvier.data.formula_terms import parse_responses
 from ranvier.data.levels import match_spellings
 from ranvier.data.notation import Notation
 from ranvier.data.reading import Note, ReadOptions, Table, load_table
@@ -14,6 +18,8 @@ from ranvier.data.reading.options import count
 from ranvier.data.schema import Schema, list_some
 from ranvier.errors import InputError
 from ranvier.workflows.task import Kind, Task, detect_task, holds_flags
+
+_NUMBERS = Task("regression", "the formula computes a number")
 
 
 @dataclass(frozen=True)
@@ -53,15 +59,21 @@ class Labelled:
     table: Table
     weight: str | None
     dropped: list[str]
+    responses: Sequence[Variable] = ()  # where a formula computes the targets, as in `log(y) ~ x`
 
     def read_test(self, source: str, options: ReadOptions) -> tuple[Rows, tuple[Note, ...]]:
         """More labelled rows, read by this file's column types and in its spelling of the classes."""
-        targets, weights = self.rows.y.columns, [self.weight] if self.weight else []
+        targets, weights = self.table.targets, [self.weight] if self.weight else []
         options = replace(options, drop=(), categorical=())  # the schema holds their effect
         table = load_table(source, options, verbatim=[*targets, *weights], schema=self.schema)
         weight = self.weight and table.find(self.weight)
-        rows, table = _take_rows(table, [table.find(name) for name in targets], weight, self.task)
-        y = rows.y.rename(dict(zip(rows.y.columns, targets, strict=True)))
+        rows, table = _take_rows(
+            table, [table.find(name) for name in targets], weight, _NUMBERS if self.responses else self.task
+        )
+        rows = replace(rows, y=rows.y.rename(dict(zip(rows.y.columns, targets, strict=True))))
+        if self.responses:
+            rows = _computed(rows, self.responses, self.task)
+        y = rows.y
         if known := self.rows.labels:
             places = match_spellings(rows.labels, known)
             spellings = {label: known[at] for label, at in zip(rows.labels, places, strict=True) if at >= 0}
@@ -75,31 +87,84 @@ def read_labelled(
     targets: Sequence[str],
     kind: Kind | None = None,
     weight: str | None = None,
+    formula: str | None = None,
 ) -> Labelled:
-    """Read a training file. `targets` and `weight` are columns as a user names them."""
+    """Read a training file. `targets` and `weight` are columns as a user names them.
+
+    A `formula` names the targets itself, and the inputs too.
+    """
+    if formula:
+        targets = [name for response in parse_responses(formula) for name in response.columns]
     table = load_table(source, options, verbatim=[*targets, *([weight] if weight else [])])
     targets = list(dict.fromkeys(map(table.find, targets)))
     weight = weight and table.find(weight)
     for name in targets:
         if name == weight or name not in table.frame.columns:
             other = "--weight" if name == weight else "--drop"
-            raise InputError(f"Column {name!r} is given to both --target and {other}. Choose one.")
-    task = Task(kind, "--task says so") if kind else detect_task(table.frame[targets])
-    rows, table = _take_rows(table, targets, weight, task)
+            raise InputError(
+                f"Column {name!r} is given to both {'--formula' if formula else '--target'} and {other}. Choose one."
+            )
+    responses = parse_responses(formula, table.find) if formula else []
+    task = _task_of_formula(responses, kind)
+    task = task or (Task(kind, "--task says so") if kind else detect_task(table.frame[targets]))
+    if all(
+        isinstance(item.expression, str) or item.expression == ("factor", targets[0]) for item in responses
+    ):
+        responses = []
+    rows, table = _take_rows(table, targets, weight, _NUMBERS if responses else task)
+    if responses:
+        responses = [learn_variable(response, _as_arrays(rows.y)) for response in responses]
+        rows = _computed(rows, responses, task)
     _require_something_to_learn(rows, table.source)
     if "NA" in rows.labels:
         note = Note(
             f"The target {targets[0]!r} has a class 'NA'. If that means no value, give --na NA.", True
         )
         table = replace(table, notes=(*table.notes, note))
-    schema = table.remember(Schema.infer(rows.X))
+    schema = table.remember(fit_formula(formula, rows.X) if formula else Schema.infer(rows.X))
     if not schema.fields:
         reasons = list_some([f"{column.name} ({column.note})" for column in schema.columns])
         raise InputError(
             f"{table.source}: No column is left to learn from: {reasons}. "
             "If one holds categories, name it with --categorical."
         )
-    return Labelled(rows, task, schema, table, weight, list(map(table.find, options.drop)))
+    return Labelled(rows, task, schema, table, weight, list(map(table.find, options.drop)), responses)
+
+
+def _task_of_formula(responses: Sequence[Variable], kind: Kind | None) -> Task | None:
+    """The task, where a call such as `factor(y)` or `log(y)` settles it."""
+    if all(isinstance(response.expression, str) for response in responses):
+        return None
+    task = _NUMBERS
+    for response in responses:
+        if function_of(response.expression) == "factor" or is_test(response.expression):
+            if len(responses) > 1:
+                raise InputError(f"{response.name} is a category, so it must be the formula's only response.")
+            task = Task("classification", f"{response.name} is a category")
+    if kind not in (None, task.kind):
+        raise InputError(f"--task {kind} does not apply, because {task.reason}.")
+    return task
+
+
+def _as_arrays(numbers: pl.DataFrame) -> dict[str, np.ndarray]:
+    return {column.name: column.cast(pl.Float64).to_numpy() for column in numbers}
+
+
+def _computed(rows: Rows, responses: Sequence[Variable], task: Task) -> Rows:
+    """The rows with `responses` worked out from their targets, less those where none has a value."""
+    columns, given = [], _as_arrays(rows.y)
+    for response in responses:
+        values = np.asarray(response.evaluate(given))
+        if values.ndim != 1:
+            raise InputError(f"{response.name} gives several columns, so it cannot be a response.")
+        column = pl.Series(response.name, values, nan_to_null=True)
+        if is_test(response.expression):
+            column = column.cast(pl.Boolean).cast(pl.String).str.to_uppercase()
+        columns.append(column.cast(pl.String).str.strip_suffix(".0") if task.has_classes else column)
+    known = np.any([column.is_not_null().to_numpy() for column in columns], axis=0)
+    if not known.any():
+        raise InputError(f"{responses[0].name} has no finite value in any row.")
+    return replace(rows, y=pl.DataFrame(columns)).where(known)
 
 
 def _take_rows(table: Table, targets: list[str], weight: str | None, task: Task) -> tuple[Rows, Table]:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from sklearn.base import clone
 
+from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
 from ranvier.errors import InputError
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
+from ranvier.solvers import SOLVERS
 from ranvier.solvers.recipe import STOCHASTIC
 from ranvier.workflows.labelled import Labelled, Rows
 
@@ -23,9 +25,10 @@ MODELS = {"mlp": {"classification": MLPClassifier, "regression": MLPRegressor}}
 _SOLVERS_THAT_USE = {
     "batch_size": STOCHASTIC,
     "learning_rate": STOCHASTIC,
-    "learning_rate_init": STOCHASTIC,
+    "learning_rate_init": (*STOCHASTIC, "gd"),
     "weight_decay": STOCHASTIC,
-    "early_stopping": STOCHASTIC,
+    "early_stopping": tuple(solver for solver in SOLVERS if solver != "lbfgs"),
+    "line_search": ("gd",),
     "momentum": ("sgd",),
 }
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -34,6 +37,7 @@ _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 @dataclass(frozen=True)
 class Learner:
     estimator: Any  # never fitted itself
+    schema: Schema  # of the whole table
     label_type: type[int] | type[str]
     positive: str | None
     threshold: float | None
@@ -62,18 +66,22 @@ class Learner:
             raise InputError(f"--threshold needs two classes, but {_describe(data)}.")
         positive = None if positive is None else rows.label_like(positive, "--positive")
         settable = {name: value for name, value in parameters.items() if name in estimator.get_params()}
-        return cls(estimator.set_params(**settable), label_type, positive, threshold)
+        return cls(estimator.set_params(**settable), data.schema, label_type, positive, threshold)
 
-    def fit(self, rows: Rows, checkpoint: "Checkpoint | None" = None, schema: Schema | None = None) -> Any:
-        """A new estimator fitted to `rows`. It is left holding `schema`, which must be of the same rows."""
+    def fit(self, rows: Rows, checkpoint: "Checkpoint | None" = None, whole: bool = False) -> Any:
+        """A new estimator fitted to `rows`, which are the `whole` table or a part of it.
+
+        A part takes from the whole only which columns are of use; its levels and scales are its own.
+        """
+        schema = self.schema
+        if not whole:
+            formula = schema.formula
+            schema = fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
         y = rows.y.cast(pl.Int64) if rows.labels and self.label_type is int else rows.y
-        estimator = clone(self.estimator).fit(rows.X, y, rows.weights, checkpoint=checkpoint)
+        estimator = clone(self.estimator).fit(rows.X, y, rows.weights, checkpoint=checkpoint, schema=schema)
         if (self.positive, self.threshold) != (None, None):
             positive = None if self.positive is None else self.label_type(self.positive)
             estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
-        if schema:
-            model = estimator.model_
-            estimator._hold(replace(model, encoder=replace(model.encoder, schema=schema)))
         return estimator
 
 
@@ -90,6 +98,10 @@ def _require_applicable(estimator: Any, parameters: Mapping[str, Any], data: Lab
             raise InputError(f"`{name}` needs --solver {' or '.join(users)}, not {solver}.")
     if "quantile" in parameters and parameters.get("loss") != "quantile":
         raise InputError("--quantile needs --loss quantile.")
+    if "learning_rate_init" in parameters and parameters.get("line_search", "fixed") != "fixed":
+        raise InputError("A line search chooses its own steps, so --learning-rate needs --line-search fixed.")
+    if parameters.get("skip") and parameters.get("hidden_layer_sizes") == ():
+        raise InputError("--skip-layer needs a hidden layer to skip.")
 
 
 def _describe(data: Labelled) -> str:

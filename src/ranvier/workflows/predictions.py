@@ -11,18 +11,20 @@ from ranvier.errors import DataWarning
 from ranvier.model import Model
 
 
-def tabulate_predictions(model: Model, table: Table, probabilities: bool, n_jobs: int | None) -> pl.DataFrame:
-    """A row for each row of `table`: its verbatim columns, the prediction, then any probabilities."""
-    estimates, decoder = model.estimate(table.frame, n_jobs), model.decoder
+def tabulate_predictions(
+    model: Model, table: Table, probabilities: bool, deviations: bool, n_jobs: int | None
+) -> pl.DataFrame:
+    """A row for each row of `table`: its verbatim columns, the prediction, then what else is asked for."""
+    inputs, decoder = model.inputs(table.frame), model.decoder
+    estimates = model.estimate(inputs, n_jobs)
     if isinstance(decoder, Classes) and not decoder.multilabel:
         names = list(map(str, decoder.labels.tolist()))
         answers = [pl.Series("prediction", names).gather(decoder.choose(estimates))]
     else:
         names = list(decoder.names) or [str(number + 1) for number in range(decoder.n_outputs)]
-        values = decoder.answer(estimates)
-        answers = (
-            [pl.Series("prediction", values)] if values.ndim == 1 else _columns("prediction", names, values)
-        )
+        answers = _columns("prediction", names, decoder.answer(estimates))
+    if deviations:
+        answers += _columns("std", names, decoder.answer(model.deviations(inputs)))
     if probabilities:
         answers += _columns("probability", names, estimates)
     taken = {column.name for column in answers}
@@ -30,6 +32,8 @@ def tabulate_predictions(model: Model, table: Table, probabilities: bool, n_jobs
 
 
 def _columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.Series]:
+    if values.ndim == 1:
+        return [pl.Series(prefix, values)]
     return [pl.Series(f"{prefix}_{name}", column) for name, column in zip(names, values.T, strict=True)]
 
 
