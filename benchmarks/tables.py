@@ -3,12 +3,13 @@
 import csv
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, clone
 
 from ranvier import DataWarning
 
@@ -42,13 +43,13 @@ def read_peer(data: Path, model: str) -> dict[str, Result]:
     return {row.table: Result(row.error, row.log_loss, row.seconds) for row in peers.itertuples()}
 
 
-def score(table: Table, make: Callable[[bool], object]) -> Result:
+def score(table: Table, estimator: BaseEstimator) -> Result:
     """Row i is in fold i mod 3. Small tables average the three folds; others test on fold 0."""
     results = []
     for fold in range(3 if len(table.y) <= 2500 else 1):
         test = np.arange(len(table.y)) % 3 == fold
         start = time.perf_counter()
-        model = make(table.classes).fit(table.X[~test], table.y[~test])
+        model = clone(estimator).fit(table.X[~test], table.y[~test])
         seconds, wanted = time.perf_counter() - start, table.y[test]
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             predicted = model.predict(table.X[test])

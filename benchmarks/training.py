@@ -35,7 +35,9 @@ OUT_OF_THE_RACE = 3
 def random_job(sizes: tuple[int, ...], batch: int, n_rows: int, epochs: int) -> Job:
     random = np.random.default_rng(0)
     X = random.standard_normal((n_rows, sizes[0]), np.float32)
-    return Job(X, (X @ random.standard_normal((sizes[0], sizes[-1]))).argmax(axis=1), sizes[1:-1], batch, epochs)
+    return Job(
+        X, (X @ random.standard_normal((sizes[0], sizes[-1]))).argmax(axis=1), sizes[1:-1], batch, epochs
+    )
 
 
 def mnist_job(data: Path, batch: int) -> Job:
@@ -62,7 +64,9 @@ def race(job: Job, fits: dict[str, Callable]) -> dict[str, tuple[float, float]]:
     results: dict[str, tuple[float, float]] = {}
     for _ in range(REPEATS):
         for name, fit in fits.items():
-            if name in results and results[name][0] > OUT_OF_THE_RACE * min(results[peer][0] for peer in fits if peer in PEERS):
+            if name in results and results[name][0] > OUT_OF_THE_RACE * min(
+                results[peer][0] for peer in fits if peer in PEERS
+            ):
                 continue
             time.sleep(0.2)  # the last library's threads spin for a while
             start = time.perf_counter()
@@ -80,6 +84,11 @@ def main(data: Path) -> None:
     for note, job in jobs(data):
         results = race(job, fits)
         ours, fastest = results["Ranvier"], min(results[peer] for peer in PEERS)
-        times = " | ".join(f"{step:,.{2 if step < 10 else 1 if step < 100 else 0}f}" for step, _ in results.values())
+        times = " | ".join(
+            f"{step:,.{2 if step < 10 else 1 if step < 100 else 0}f}" for step, _ in results.values()
+        )
         shape = "-".join(map(str, job.sizes))
-        print(f"| {shape}{note} | {job.batch} | {times} | {fastest[0] / ours[0]:.1f}x | {ours[1]:.3f}, {fastest[1]:.3f} |", flush=True)
+        print(
+            f"| {shape}{note} | {job.batch} | {times} | {fastest[0] / ours[0]:.1f}x | {ours[1]:.3f}, {fastest[1]:.3f} |",
+            flush=True,
+        )

@@ -107,9 +107,9 @@ def architecture(
 def held_out_share(options: Options, solver: str, n_rows: int) -> float:
     """How much of the training data to set aside for validation."""
     if options.early_stopping == "auto":
-        wanted = solver in STOCHASTIC and (
-            n_rows >= _HOLD_OUT_FROM_ROWS or options.validation_fraction is not None
-        )
+        # A full-batch solver with a penalty that is given, or found, needs no rows to stop by.
+        penalised = solver in ("lbfgs", "bayes") or (solver not in STOCHASTIC and options.alpha is not None)
+        wanted = not penalised and (n_rows >= _HOLD_OUT_FROM_ROWS or options.validation_fraction is not None)
     else:
         wanted = bool(options.early_stopping) and solver != "lbfgs"  # as in scikit-learn
     return _given(options.validation_fraction, 0.1) if wanted else 0
@@ -132,11 +132,11 @@ def recipe(options: Options, solver: str, problem: Problem, incremental: bool) -
         if solver == "lbfgs"
         else T.get("alpha", 1e-5)
     )
-    patience = 50 if judge != "training_loss" else math.inf if solver in ("lbfgs", "gd", "anneal") else 10
+    patience = 20 if judge != "training_loss" else math.inf if solver in ("lbfgs", "gd", "anneal") else 10
     return Recipe(
         solver,
-        max_iter=_given(options.max_iter, T.get("iter", {"gd": 5000, "bayes": 300}.get(solver, 1000))),
-        alpha=_given(options.alpha, T.get("start", 0.01) if solver == "bayes" else alpha),
+        max_iter=_given(options.max_iter, T.get("iter", {"gd": 5000, "bayes": 300}.get(solver, 500))),
+        alpha=_given(options.alpha, (1 if n_rows < problem.network.weights.size else 0.01) if solver == "bayes" else alpha),
         tol=options.tol,
         patience=_given(options.n_iter_no_change if solver != "lbfgs" else None, patience),
         judge=judge,
@@ -165,7 +165,7 @@ def _stochastic_recipe(
     return Recipe(
         solver,
         max_iter=1 if incremental else _given(options.max_iter, min(max(200, 20_000 // steps), 2000)),
-        alpha=_given(options.alpha, 1e-4),
+        alpha=_given(options.alpha, 0 if solver == "adamw" else 1e-4),
         tol=options.tol,
         patience=_given(options.n_iter_no_change, min(patience, 200) if patience < math.inf else patience),
         judge=judge,
