@@ -14,6 +14,8 @@ from ranvier.network.network import Network, Parts
 from ranvier.solvers.posterior import Posterior
 
 _ROWS_AT_ONCE = 512
+# On standardised values, a learning rate is made for weights of about 1.
+_TRAINABLE_WEIGHT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,20 +98,24 @@ class Model:
         for weights, biases in _fed_by_inputs(parts):
             weights *= factor[:, None]
             biases -= centre @ weights
-        if isinstance(self.decoder, Numbers):
-            shift, factor = self.decoder.score_scaling()
-            for array in (parts.weights[-1], parts.biases[-1], *parts.skips):
-                array *= factor
-            parts.biases[-1] += shift
+        shift, factor = self._score_scaling()
+        for array in _feeding_scores(parts):
+            array *= factor
+        parts.biases[-1] += shift
         return parts
 
-    def with_unscaled_weights(self, given: Parts) -> "Model":
-        """The inverse of `unscaled_weights`."""
-        flat = np.empty(self.network.architecture.n_weights)
-        parts = self.network.architecture.split(flat)
+    def require_shapes(self, given: Parts) -> None:
+        """Refuse weights that are not of this network's shapes."""
+        parts = self.network.architecture.split(self.network.weights)
         wanted, found = ([np.shape(array) for array in chain(*side)] for side in (parts, given))
         if wanted != found:
             raise InputError(f"Weights and biases must have the shapes {wanted}, got {found}.")
+
+    def with_unscaled_weights(self, given: Parts) -> "Model":
+        """The inverse of `unscaled_weights`."""
+        self.require_shapes(given)
+        flat = np.empty(self.network.architecture.n_weights)
+        parts = self.network.architecture.split(flat)
         for array, values in zip(chain(*parts), chain(*given), strict=True):
             array[:] = values
         if not np.isfinite(flat).all():
@@ -120,13 +126,49 @@ class Model:
             decoder = replace(decoder, scaling=decoder.scaling.invertible())
             shift, factor = decoder.score_scaling()
             parts.biases[-1] -= shift
-            for array in (parts.weights[-1], parts.biases[-1], *parts.skips):
+            for array in _feeding_scores(parts):
                 array /= factor
         centre, factor = encoder.input_scaling()
         for weights, biases in _fed_by_inputs(parts):
             biases += centre @ weights
             weights /= factor[:, None]
         return Model(encoder, self.network.with_weights(flat.astype(self.network.dtype)), decoder)
+
+    def matching(self, earlier: "Model") -> Network | None:
+        """The weights with which this model's scaling gives the answers that `earlier`'s gave.
+
+        None if the two scale alike, or if the weights would grow too large to train. A column that was
+        constant has taught nothing, so its weights stay.
+        """
+        centre, factor = self.encoder.input_scaling()
+        old_centre, old_factor = earlier.encoder.input_scaling()
+        shift, stretch = self._score_scaling()
+        old_shift, old_stretch = earlier._score_scaling()
+        now, then = (centre, factor, shift, stretch), (old_centre, old_factor, old_shift, old_stretch)
+        if all(map(np.array_equal, now, then)):
+            return None
+        flat = self.network.weights.astype(np.float64)
+        parts = self.network.architecture.split(flat)
+        with np.errstate(all="ignore"):
+            for weights, biases in _fed_by_inputs(parts):
+                biases += ((centre - old_centre) * old_factor) @ weights
+                weights *= np.where((old_factor > 0) & (factor > 0), old_factor / factor, 1)[:, None]
+            varied = (old_stretch > 0) & (stretch > 0)
+            for array in _feeding_scores(parts):
+                array *= np.where(varied, old_stretch / stretch, 1)
+            parts.biases[-1] += np.where(varied, (old_shift - shift) / stretch, 0)
+        if not abs(flat).max() <= max(abs(self.network.weights).max(), _TRAINABLE_WEIGHT):
+            return None
+        return self.network.with_weights(flat.astype(self.network.dtype))
+
+    def _score_scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(self.decoder, Numbers):
+            return self.decoder.score_scaling()
+        return np.zeros(self.decoder.n_outputs), np.ones(self.decoder.n_outputs)
+
+
+def _feeding_scores(parts: Parts) -> list[np.ndarray]:
+    return [parts.weights[-1], parts.biases[-1], *parts.skips]
 
 
 def _fed_by_inputs(parts: Parts) -> list[tuple[np.ndarray, np.ndarray]]:

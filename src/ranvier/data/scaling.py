@@ -136,7 +136,7 @@ class Scaling:
     def revised(self, summary: Summary) -> "Scaling":
         """The scaling after more rows. A column changes only if they show the old one to be far off.
 
-        A change disturbs what the network has learned, but a first batch may be a single row.
+        A change unsettles training, but a first batch may be a single row.
         """
         fresh = Scaling.of(summary, self.rule)
         far_off = (fresh.scale > 2 * self.scale) | (abs(fresh.centre - self.centre) > 2 * fresh.scale)
@@ -145,4 +145,4 @@ class Scaling:
 
     def invertible(self) -> "Scaling":
         """The same, except that constant columns are no longer silenced."""
-        return replace(self, scale=np.where(self.scale > 0, self.scale, 1))
+        return replace(self, scale=np.where(self.factor > 0, self.scale, 1))

@@ -54,6 +54,11 @@ def _as_array(X: Any) -> np.ndarray:
         array = np.asarray(X)
     except ValueError:
         raise InputError("The rows of X must all have the same length.") from None
+    if array.ndim == 0 and array.dtype.kind in "OU":
+        raise InputError(
+            f"X must be an array, a sparse matrix or a data frame; got a {type(X).__name__}. "
+            "Read a file with read_table, and collect a lazy frame."
+        )
     # NumPy would turn the numbers in mixed rows into text.
     return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
 

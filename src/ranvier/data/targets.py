@@ -251,8 +251,9 @@ def _summarise(y: np.ndarray, weights: np.ndarray | None, loss: Loss, summary: S
     if loss in _ROBUST_LOSSES:
         # These losses are chosen to resist outliers, which must then not set the scale either.
         median = np.ma.median(np.ma.masked_invalid(y), axis=0).filled(0)
-        reach = 6 * np.ma.median(np.ma.masked_invalid(abs(y - median)), axis=0).filled(0)
-        reach[reach == 0] = np.inf
+        away = np.ma.masked_invalid(abs(y - median))
+        # Most rows may sit on the median itself, as where the target is mostly zero.
+        reach = 6 * np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0)
         y = y.clip(median - reach, median + reach)
     summary.add_rows(np.ascontiguousarray(y), np.ones(len(y)) if weights is None else weights)
     return summary

@@ -15,16 +15,36 @@ class Answers(NamedTuple):
     names: tuple[str, ...]
 
 
+def _keeping_blanks(y: Any) -> np.ndarray:
+    """`y` as an array: of objects, where NumPy would lose its blanks or change its values' type for them."""
+    if np.ma.isMaskedArray(y):
+        return np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
+    try:
+        array = np.asarray(y)
+    except ValueError:
+        raise InputError("The rows of y must all have the same length.") from None
+    if array is y or array.dtype.kind not in "fU" or array.shape[1:] not in ((), (1,)):
+        return array
+    if not (array == "nan" if array.dtype.kind == "U" else np.isnan(array)).any():
+        return array
+    import narwhals as nw
+
+    column = nw.from_native(y, eager_only=True, allow_series=True, pass_through=True)
+    column = column[:, 0] if isinstance(column, nw.DataFrame) else column
+    return np.array(column.to_list() if isinstance(column, nw.Series) else y, object)
+
+
 def _as_array(y: Any, n_rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     names = (
         tuple(getattr(y, "column_names", None) or y.columns) if is_frame(y) else (getattr(y, "name", None),)
     )
-    array = np.asarray(y.toarray() if is_sparse(y) else y)
+    array = _keeping_blanks(y.toarray() if is_sparse(y) else y)
     if array.ndim not in (1, 2) or len(array) != n_rows or not array.size:
         raise InputError(
-            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows, but y has shape {array.shape}."
+            "Found input variables with inconsistent numbers of samples: "
+            f"X has {n_rows} rows, but y has shape {array.shape}."
         )
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported in y.")
@@ -73,9 +93,10 @@ def read_labels(y: Any, n_rows: int) -> Answers:
         if isinstance(cells, Text):
             known = np.array([bool(text) for text in cells.distinct])[cells.codes]
         elif (known := ~np.isnan(cells)).any():
-            labels = np.array(
-                np.where(known, labels, labels[known.argmax()]).tolist()
-            )  # back to their own type
+            # Without the blanks, the labels go back to their own type.
+            labels = np.array(np.where(known, labels, labels[known.argmax()]).tolist())
+    if labels.dtype.kind in "mM":
+        known &= ~np.isnat(labels)
     if labels.dtype.kind == "f":
         known &= ~np.isnan(_as_floats(labels))
         if (fractions := labels[known & (labels != labels.round())]).size:

@@ -11,7 +11,8 @@ from ranvier.data.encoder import Raw
 from ranvier.data.schema import list_some
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
-from ranvier.estimators.answers import read_numbers
+from ranvier.estimators.answers import read_labels, read_numbers
+from ranvier.estimators.checks import PROBABILITY
 from ranvier.model import Model
 
 
@@ -84,8 +85,19 @@ class Classifier(ClassifierMixin, ModelEstimator):
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows with every label right. Blanks in `y` are left out."""
+        from sklearn.metrics import accuracy_score
+
+        predicted = self.predict(X)
+        wanted, known, _ = read_labels(y, len(predicted))
+        if wanted.ndim == 2 and wanted.shape == predicted.shape:
+            wanted = np.where(np.isnan(wanted), predicted, wanted)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(accuracy_score(wanted[known], predicted[known], sample_weight=weights))
+
     def set_threshold(self, threshold: float = 0.5, positive: Any = None) -> Self:
-        """Of two classes, predict `positive` (by default the second) where its probability is above `threshold`."""
+        """Of two classes, predict `positive` (at first the second) above a probability of `threshold`."""
         model = self.model_
         classes, labels = model.decoder, self.classes_.tolist()
         if not isinstance(classes, Classes) or not (
@@ -94,7 +106,7 @@ class Classifier(ClassifierMixin, ModelEstimator):
             raise InputError(
                 f"A threshold and a positive class need two classes, but there are {len(labels)}."
             )
-        if not 0 <= threshold <= 1:
+        if not PROBABILITY.holds(threshold):
             raise InputError(f"A threshold must lie from 0 to 1, got {threshold!r}.")
         if positive is not None and positive not in labels:
             raise InputError(f"The positive class must be one of {list_some(labels)}; got {positive!r}.")

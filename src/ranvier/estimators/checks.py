@@ -36,11 +36,9 @@ def one_of(names: Collection[str]) -> Allowed:
 
 def per_layer(item: Allowed) -> Allowed:
     def holds(value: Any) -> bool:
-        return (
-            all(map(item.holds, value))
-            if np.iterable(value) and not isinstance(value, str)
-            else item.holds(value)
-        )
+        # A set has no order, and an iterator would be used up by this check.
+        ordered = np.iterable(value) and hasattr(value, "__getitem__") and not isinstance(value, str | dict)
+        return all(map(item.holds, value)) if ordered else item.holds(value)
 
     return Allowed(f"{item.description}, or a list with one for each hidden layer", holds)
 
@@ -52,6 +50,7 @@ COUNT = Allowed("a whole number above 0", lambda value: isinstance(value, Integr
 POSITIVE = number("above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = number("of 0 or more", lambda value: 0 <= value < math.inf)
 SHARE = number("of at least 0 and below 1", lambda value: 0 <= value < 1)
+PROBABILITY = number("from 0 to 1", lambda value: 0 <= value <= 1)
 SEED = NONE | Allowed(
     "a whole number from 0 to 2**32 - 1, or a NumPy random generator",
     lambda value: (

@@ -27,14 +27,16 @@ RULES = {
     "tol": NOT_NEGATIVE,
     "verbose": FLAG | checks.INTEGER,
     "warm_start": FLAG,
-    "momentum": NONE | checks.number("from 0 to 1", lambda value: 0 <= value <= 1),
+    "momentum": NONE | checks.PROBABILITY,
     "nesterovs_momentum": NONE | FLAG,
     "early_stopping": FLAG | one_of(["auto"]),
     "validation_fraction": NONE | SHARE,
     "beta_1": NONE | SHARE,
     "beta_2": NONE | SHARE,
     "epsilon": NONE | POSITIVE,
-    "n_iter_no_change": NONE | COUNT | checks.Allowed("infinity", lambda value: value == math.inf),
+    "n_iter_no_change": NONE
+    | COUNT
+    | checks.Allowed("infinity", lambda value: isinstance(value, float) and value == math.inf),
     "max_fun": COUNT,
     "dropout": per_layer(SHARE),
     "weight_decay": NONE | NOT_NEGATIVE,

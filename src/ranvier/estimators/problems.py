@@ -36,8 +36,12 @@ def build_problem(
     training: Part,
     validation: Part | np.ndarray | None = None,
     n_jobs: int | None = None,
+    usual_weight: float | None = None,
 ) -> Problem:
-    """`validation` is rows of its own, or a mask of the training rows to hold out."""
+    """`validation` is rows of its own, or a mask of the training rows to hold out.
+
+    A row of `usual_weight`, by default the mean, takes steps of the learning rate's size.
+    """
     dtype = model.network.dtype
     held = validation if isinstance(validation, np.ndarray) else np.zeros(training.raw.n_rows, bool)
     rows = np.flatnonzero(~held)
@@ -45,6 +49,7 @@ def build_problem(
     unit = 1.0 if training.weights is None else float(training.weights[rows].mean())
     if not unit > 0:
         raise InputError("Every training row has a weight of zero. Check class_weight.")
+    unit = usual_weight or unit
 
     def examples(part: Part) -> Examples:
         targets = model.decoder.targets(part.encoded).astype(dtype, order="C")
@@ -73,12 +78,14 @@ def hold_out(
     if share * n_rows < 2:
         return None
     order = random.permutation(n_rows)
-    first = np.arange(n_rows) == 0
+    firsts = np.zeros(1, np.int64)
     if strata is not None:
         order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-        first[1:] = strata[order[1:]] != strata[order[:-1]]
+        firsts = np.flatnonzero(np.diff(strata[order], prepend=-1))
+    drawn = np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0
+    drawn[firsts] &= ~np.logical_and.reduceat(drawn, firsts)
     held = np.zeros(n_rows, bool)
-    held[order] = (np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0) & ~first
+    held[order] = drawn
     return held
 
 

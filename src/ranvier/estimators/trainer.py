@@ -109,9 +109,7 @@ class Trainer(Options, OneNetwork):
         if solver not in STOCHASTIC:
             raw, data = merge_duplicates(raw, data)
 
-        progress = Progress(draw_seed(self.random_state))
-        if previous:
-            progress = self.progress_.next_call(moments=incremental and solver == self.solver_)
+        progress = self._going_on(solver, incremental) if previous else Progress(draw_seed(self.random_state))
         if checkpoint:
             progress = checkpoint.begin(self._fingerprint(raw, data, validation, previous), progress)
         model = self._starting_model(raw, data, classes, solver, previous, progress.seed)
@@ -119,15 +117,27 @@ class Trainer(Options, OneNetwork):
             checkpoint.check_network(model.network, progress)
 
         share = 0 if incremental else defaults.held_out_share(self, solver, size.rows)
-        problem = self._problem(model, raw, data, validation, share, progress.seed)
+        problem = self._problem(model, raw, data, validation, share, progress.seed, incremental)
+        if previous and (matching := model.matching(previous)):
+            # New rows moved the scaling. Keep the answers so far, unless the old weights suit them better.
+            problem = replace(problem, network=min(problem.network, matching, key=problem.training.loss))
         recipe = defaults.recipe(self, solver, problem, incremental)
         attempts = 1 if previous or incremental else self.n_init
-        self._restore(*self._best_attempt(model, problem, recipe, progress, attempts, checkpoint))
+        with self._all_or_nothing():  # A callback is shown the estimator in mid-training.
+            self._restore(*self._best_attempt(model, problem, recipe, progress, attempts, checkpoint))
         if self.progress_.cut_short and not incremental and (self.max_iter or "max_fun" in self.stop_reason_):
             warnings.warn(
                 f"Training had not converged when {self.stop_reason_}.", ConvergenceWarning, stacklevel=3
             )
         return self
+
+    def _going_on(self, solver: str, incremental: bool) -> Progress:
+        """The record to continue. As in scikit-learn, only `partial_fit` keeps the solver's own state."""
+        last, same_solver = self.progress_, incremental and solver == self.solver_
+        progress = last.next_call(moments=same_solver)
+        if same_solver and self.learning_rate == "adaptive" and last.judge == "training_loss":
+            return replace(progress, best=last.best, stale=last.stale, slowdown=last.slowdown)
+        return progress
 
     def _fingerprint(
         self, raw: Raw, data: Dataset, validation: Dataset | None, previous: Model | None
@@ -146,13 +156,11 @@ class Trainer(Options, OneNetwork):
     ) -> Model:
         if previous is None:
             encoder, decoder = Encoder.fit(raw, data.weights, self.scale), self._decoder(data, None, classes)
-        elif self.frozen is None:
-            encoder, decoder = (
-                previous.encoder.revised(raw, data.weights),
-                self._decoder(data, previous.decoder, classes),
-            )
-        else:  # A new scaling would change what the frozen weights do.
-            encoder, decoder = previous.encoder, previous.decoder
+        else:
+            encoder = previous.encoder.revised(raw, data.weights)
+            decoder = self._decoder(data, previous.decoder, classes)
+            if self.frozen is not None:  # A new scaling would change what the frozen weights do.
+                encoder, decoder = previous.encoder, previous.decoder
         sizes_so_far = self.hidden_layer_sizes_ if previous else None
         architecture = defaults.architecture(self, solver, encoder.n_inputs, decoder.n_outputs, sizes_so_far)
         require_room(solver, architecture.n_weights)
@@ -177,7 +185,14 @@ class Trainer(Options, OneNetwork):
         )
 
     def _problem(
-        self, model: Model, raw: Raw, data: Dataset, validation: Dataset | None, share: float, seed: int
+        self,
+        model: Model,
+        raw: Raw,
+        data: Dataset,
+        validation: Dataset | None,
+        share: float,
+        seed: int,
+        incremental: bool = False,
     ) -> Problem:
         decoder = model.decoder
         training = Part(raw, decoder.encode(data.y), data.weights)
@@ -189,7 +204,9 @@ class Trainer(Options, OneNetwork):
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
             judged = hold_out(strata, raw.n_rows, share, np.random.default_rng([seed, _HOLD_OUT]))
         training = self._weigh_classes(decoder, training, training)
-        problem = build_problem(model, self._loss(decoder), training, judged, self.n_jobs)
+        # Class weights would cancel against their own mean in a batch that holds just one class.
+        usual = None if not incremental else 1.0 if data.weights is None else float(data.weights.mean())
+        problem = build_problem(model, self._loss(decoder), training, judged, self.n_jobs, usual)
         return replace(problem, frozen=frozen_mask(model.network.architecture, self.frozen))
 
     def _best_attempt(
@@ -213,9 +230,8 @@ class Trainer(Options, OneNetwork):
                 checkpoint.check_network(network, progress)
             return self._train(model, replace(problem, network=network), recipe, progress, checkpoint)
 
-        watched = (
-            checkpoint or self.callback or self.verbose or self.progress
-        )  # These follow one fit at a time.
+        # These follow one fit at a time.
+        watched = checkpoint or self.callback or self.verbose or self.progress
         results = TEAM.map(attempt, range(attempts), 1 if watched else self.n_jobs)
         model, progress = min(results, key=lambda result: result[1].demerit)
         return model, replace(progress, seed=first.seed)  # A warm start must hold out the same rows.

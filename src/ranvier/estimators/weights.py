@@ -1,10 +1,12 @@
 """An estimator with one network: its weights and its record of training, under scikit-learn's names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
@@ -49,6 +51,16 @@ class OneNetwork(ModelEstimator):
         self.log_evidence_ = progress.state.get("log_evidence")
         self.noise_std_ = model.posterior and model.decoder.answer(model.posterior.noise[None])[0]
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo what a fit did to the estimator, should it fail or be interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     @property
     def model_(self) -> Model:
         """The encoder, network and decoder."""
@@ -73,7 +85,7 @@ class OneNetwork(ModelEstimator):
 
     @coefs_.setter
     def coefs_(self, matrices: Sequence[Any]) -> None:
-        self._handed_out = self._unscaled()._replace(weights=[np.array(matrix, float) for matrix in matrices])
+        self._set("weights", matrices)
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
@@ -82,12 +94,25 @@ class OneNetwork(ModelEstimator):
 
     @intercepts_.setter
     def intercepts_(self, vectors: Sequence[Any]) -> None:
-        self._handed_out = self._unscaled()._replace(biases=[np.array(vector, float) for vector in vectors])
+        self._set("biases", vectors)
 
     @property
     def skip_coefs_(self) -> np.ndarray | None:
         """The skip connections, (inputs, outputs), on unscaled values; None without them."""
         return next(iter(self._unscaled().skips), None)
+
+    @skip_coefs_.setter
+    def skip_coefs_(self, matrix: Any) -> None:
+        self._set("skips", [] if matrix is None else [matrix])
+
+    def _set(self, part: str, arrays: Sequence[Any]) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} has no weights to replace yet. Build it with `from_weights`."
+            )
+        parts = self._unscaled()._replace(**{part: [np.array(array, float) for array in arrays]})
+        self._model.require_shapes(parts)
+        self._handed_out = parts
 
 
 def frozen_mask(architecture: Architecture, frozen: Sequence[Any] | None) -> np.ndarray | None:
@@ -102,8 +127,8 @@ def frozen_mask(architecture: Architecture, frozen: Sequence[Any] | None) -> np.
         connections = matrix[:-1] if number < depth else matrix
         if entry.dtype != bool or entry.shape not in ((), connections.shape, matrix.shape):
             raise InputError(
-                f"Entry {number} of frozen must be True, False or a Boolean array of shape {connections.shape}; "
-                f"got {entry.dtype} of shape {entry.shape}."
+                f"Entry {number} of frozen must be True, False or a Boolean array of shape "
+                f"{connections.shape}; got {entry.dtype} of shape {entry.shape}."
             )
         (connections if entry.shape == connections.shape else matrix)[:] = entry
     return mask if mask.any() else None
