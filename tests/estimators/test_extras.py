@@ -207,7 +207,9 @@ def test_threshold():
     labels = np.where(NOISY > 0, "yes", "no")
     model = MLPClassifier(4, max_iter=10, random_state=0).fit(X, labels)
     no, yes = model.predict_proba(X).T
+    coefs = model.coefs_
     assert_array_equal(model.set_threshold(0.9).predict(X) == "yes", yes > 0.9)
+    assert model.coefs_ is coefs  # so that editing them still counts
     assert_array_equal(model.set_threshold(0.8, positive="no").predict(X) == "no", no > 0.8)
     for arguments in ([2], ["high"], [0.5, "maybe"]):
         with pytest.raises(InputError, match=repr(arguments[-1])):

@@ -295,3 +295,35 @@ def test_values_whose_squares_do_not_fit_a_float(size, solver):
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         model = regressor(solver, max_iter=300).fit(X * size, y * size)
         assert r2_score(y, model.predict(X * size) / size) > 0.95
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"size": pd.Categorical(["S", "M", "L"] * 60)}),
+        pd.DataFrame({"size": pd.Categorical([3, 2, 1] * 60, ordered=True)}),
+        pl.DataFrame({"size": ["S", "M", "L"] * 60}, schema={"size": pl.Enum(["S", "M", "L"])}),
+    ],
+)
+def test_a_stream_learns_declared_categories_that_its_first_batch_lacks(frame):
+    model, labels = MLPClassifier(8, learning_rate_init=0.02, random_state=0), [0, 1, 2] * 60
+    with warnings.catch_warnings(action="error"):
+        for row in range(180):
+            model.partial_fit(frame[row : row + 1], labels[row : row + 1], classes={0, 1, 2})
+    assert model.score(frame, labels) == 1
+
+
+@pytest.mark.parametrize("make", [regressor, classifier])
+def test_target_columns_are_matched_by_name(make):
+    targets = pd.DataFrame({"a": X[:, 0] > 2, "b": X[:, 1] > 6})
+
+    def results(later):
+        model = make().fit(X, targets, X_val=X, y_val=later).partial_fit(X, later)
+        return model.validation_loss_curve_, model.loss_, model.score(X, later)
+
+    assert results(targets[["b", "a"]]) == results(targets)
+
+
+def test_a_target_with_no_values_is_named():
+    with pytest.warns(DataWarning, match="'b' is blank in every row"):
+        regressor().fit(X, pd.DataFrame({"a": y, "b": np.nan}))

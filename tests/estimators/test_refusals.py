@@ -57,6 +57,8 @@ def test_calls_that_cannot_work():
     model = MLPRegressor(hidden_layer_sizes=4).partial_fit(X, y)
     with pytest.raises(InputError, match="1 targets, but y has 3"):
         model.partial_fit(X, X)
+    with pytest.raises(InputError, match="one weight a row"):
+        model.score(X, y, sample_weight=[1, 2])
     with pytest.raises(InputError, match="overflows"), pytest.warns(UserWarning, match="far outside"):
         model.predict(X * 1e300)
     with pytest.raises(InputError, match="same connections"):
@@ -97,6 +99,9 @@ def test_data_too_large():
         MLPRegressor().fit(np.zeros((2, limits.MAX_COLUMNS + 1)), [1, 2])
     with pytest.raises(InputError, match="columns"):
         MLPRegressor().fit(sparse.csr_array((2, 10**10)), [1, 2])
+    model = MLPRegressor.from_weights([np.ones((1, 10**4)), np.ones((10**4, 1))], [np.ones(10**4), [0]])
+    with pytest.raises(InputError, match="GiB of memory"):
+        model.hidden_activations(np.zeros((10**5, 1)))
     labels = np.arange(limits.MAX_CLASSES + 1)
     with pytest.raises(InputError, match="classes"):
         MLPClassifier().fit(labels[:, None], labels)

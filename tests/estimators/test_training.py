@@ -231,3 +231,10 @@ def test_a_failed_fit_changes_nothing(settings, error, warm_start):
     assert model.loss_curve_ == twin.loss_curve_
     model.set_params(**twin.get_params())
     assert_array_equal(model.partial_fit(X, y).predict(X), twin.partial_fit(X, y).predict(X))
+
+
+def test_an_outlier_in_a_stream_of_single_rows_does_not_upset_a_robust_loss():
+    rows = np.random.default_rng(0).normal(size=(400, 1))
+    model = MLPRegressor("huber", 8, learning_rate_init=0.01, random_state=0)
+    spoiled = np.where(np.arange(400) == 300, 1e6, rows[:, 0])
+    assert stream(model, rows, spoiled, 1).score(rows, rows) > 0.95

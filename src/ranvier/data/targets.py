@@ -13,6 +13,7 @@ from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 
 _TINY = 1e-300
+_FEWEST_TO_SHOW_OUTLIERS = 5
 _ROBUST_LOSSES = (Loss.absolute_error, Loss.huber, Loss.quantile)
 
 
@@ -254,6 +255,8 @@ def _summarise(y: np.ndarray, weights: np.ndarray | None, loss: Loss, summary: S
         away = np.ma.masked_invalid(abs(y - median))
         # Most rows may sit on the median itself, as where the target is mostly zero.
         reach = 6 * np.ma.median(np.ma.masked_equal(away, 0), axis=0).filled(0)
+        if len(y) < _FEWEST_TO_SHOW_OUTLIERS:  # The earlier rows of a stream know better.
+            median, reach = summary.mean, np.where(summary.varies, 6 * summary.deviation, np.inf)
         y = y.clip(median - reach, median + reach)
     summary.add_rows(np.ascontiguousarray(y), np.ones(len(y)) if weights is None else weights)
     return summary

@@ -107,6 +107,13 @@ def read_labels(y: Any, n_rows: int) -> Answers:
     return Answers(labels, known, names)
 
 
+def in_order(values: np.ndarray, names: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
+    """The target columns in the order of `wanted`, if they bear the same names in another one."""
+    if names == wanted or sorted(names) != sorted(wanted):
+        return values
+    return values[:, [names.index(name) for name in wanted]]
+
+
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """One weight a row, or None where all are 1."""
     if sample_weight is None:

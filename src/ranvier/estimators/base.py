@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
+from ranvier import limits
 from ranvier.data.encoder import Raw
 from ranvier.data.schema import list_some
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
-from ranvier.estimators.answers import read_labels, read_numbers
+from ranvier.estimators.answers import in_order, read_labels, read_numbers, read_weights
 from ranvier.estimators.checks import PROBABILITY
 from ranvier.model import Model
 
@@ -60,8 +61,10 @@ class ModelEstimator(BaseEstimator):
 
     def hidden_activations(self, X: Any) -> list[np.ndarray]:
         """The output of each hidden layer, as arrays of shape (rows, units)."""
-        model = self.model_
-        return model.network.hidden(model.inputs(self._read(X)))
+        network, raw = self.model_.network, self._read(X)
+        size = raw.n_rows * sum(network.architecture.sizes[1:-1]) * network.dtype.itemsize
+        limits.require_memory(size, "The list of activations", "Use fewer rows.")
+        return network.hidden(self.model_.inputs(raw))
 
     def input_gradients(self, X: Any) -> np.ndarray:
         """Derivatives of each probability or target by each of `input_names_`, in their raw units.
@@ -90,10 +93,11 @@ class Classifier(ClassifierMixin, ModelEstimator):
         from sklearn.metrics import accuracy_score
 
         predicted = self.predict(X)
-        wanted, known, _ = read_labels(y, len(predicted))
+        wanted, known, names = read_labels(y, len(predicted))
+        wanted = in_order(wanted, names, self.model_.decoder.names)
         if wanted.ndim == 2 and wanted.shape == predicted.shape:
             wanted = np.where(np.isnan(wanted), predicted, wanted)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        weights = _row_weights(sample_weight, len(wanted))[known]
         return float(accuracy_score(wanted[known], predicted[known], sample_weight=weights))
 
     def set_threshold(self, threshold: float = 0.5, positive: Any = None) -> Self:
@@ -111,7 +115,7 @@ class Classifier(ClassifierMixin, ModelEstimator):
         if positive is not None and positive not in labels:
             raise InputError(f"The positive class must be one of {list_some(labels)}; got {positive!r}.")
         chosen = classes.positive if positive is None else labels.index(positive)
-        self._hold(replace(model, decoder=replace(classes, threshold=float(threshold), positive=chosen)))
+        self._model = replace(model, decoder=replace(classes, threshold=float(threshold), positive=chosen))
         return self
 
 
@@ -132,13 +136,19 @@ class Regressor(RegressorMixin, ModelEstimator):
         from sklearn.metrics import r2_score
 
         predicted = self.model_.estimate(self._read(X), self.n_jobs)
-        wanted = read_numbers(y, len(predicted)).values
+        wanted, _, names = read_numbers(y, len(predicted))
+        wanted = in_order(wanted, names, self.model_.decoder.names)
         if wanted.shape != predicted.shape:
             raise InputError(f"The model has {predicted.shape[1]} targets, but y has {wanted.shape[1]}.")
-        weights = np.ones(len(wanted)) if sample_weight is None else np.asarray(sample_weight)
+        weights = _row_weights(sample_weight, len(wanted))
         scores = [
             r2_score(column[known], answers[known], sample_weight=weights[known])
             for column, answers, known in zip(wanted.T, predicted.T, ~np.isnan(wanted.T), strict=True)
             if known.any()
         ]
         return float(np.mean(scores))
+
+
+def _row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = read_weights(sample_weight, n_rows)
+    return np.ones(n_rows) if weights is None else weights

@@ -2,15 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ranvier.data.cells import as_text, is_frame, split_columns, to_cells
 from ranvier.data.encoder import Raw
+from ranvier.data.levels import match_spellings, merge_spellings
+from ranvier.data.schema import Column, Schema
 from ranvier.data.sources import as_source, take_rows
 from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning, InputError
-from ranvier.estimators.answers import Answers, read_weights
+from ranvier.estimators.answers import Answers, in_order, read_weights
 
 _MERGE_UP_TO_VALUES = 20_000
 
@@ -42,9 +46,41 @@ class Dataset(NamedTuple):
         dataset = cls(X, values, weights, names)
         return dataset if present.all() else dataset.take(np.flatnonzero(present))
 
+    def with_target_order(self, names: tuple[str, ...]) -> "Dataset":
+        """With the target columns as a model that knows them by `names` has them."""
+        return self._replace(y=in_order(self.y, self.names, names))
+
     def take(self, rows: np.ndarray) -> "Dataset":
         weights = None if self.weights is None else read_weights(self.weights[rows], rows.size)
         return Dataset(take_rows(self.X, rows), self.y[rows], weights, self.names)
+
+
+def stream_schema(X: Any) -> Schema | None:
+    """The schema of a stream's first frame, with the categories that are declared but yet to appear."""
+    if not is_frame(X):
+        return None
+
+    def completed(column: Column, source: Any) -> Column:
+        categories = _declared_categories(source)
+        if column.kind != "category" or not categories:
+            return column
+        cells = to_cells(np.array(categories, object), column.name)
+        declared = as_text(cells, column.name).distinct
+        found = match_spellings(declared, column.levels)
+        absent = [level for level, code in zip(declared, found, strict=True) if code < 0]
+        levels = {*column.levels, *merge_spellings(absent, [1] * len(absent))}
+        return replace(column, levels=tuple(sorted(levels, key=lambda level: (not level, level))))
+
+    schema = Schema.infer(X)
+    return replace(schema, columns=tuple(map(completed, schema.columns, split_columns(X)[1])))
+
+
+def _declared_categories(series: Any) -> list[Any]:
+    import narwhals as nw
+
+    if series.dtype == nw.Categorical and series.implementation.is_pandas_like():
+        return list(getattr(series.to_native().dtype, "categories", ()))
+    return list(series.dtype.categories) if series.dtype == nw.Enum else []
 
 
 def merge_duplicates(raw: Raw, data: Dataset) -> tuple[Raw, Dataset]:

@@ -97,7 +97,7 @@ class MLPClassifier(Classifier, Trainer):
             labels = np.arange(data.y.shape[1])
         else:
             labels = distinct_labels(
-                data.y if classes is None else read_labels(classes, len(classes)).values
+                data.y if classes is None else read_labels(list(classes), len(classes)).values
             )[0]
         if previous and labels.tolist() != previous.labels.tolist():
             known = list_some(previous.labels.tolist(), 12)

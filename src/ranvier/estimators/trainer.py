@@ -12,14 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
-from ranvier.data.schema import Schema
+from ranvier.data.schema import Schema, list_some
 from ranvier.data.targets import Decoder
 from ranvier.engine.team import TEAM
-from ranvier.errors import InputError
+from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import defaults
 from ranvier.estimators.answers import Answers
 from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
-from ranvier.estimators.dataset import Dataset, merge_duplicates
+from ranvier.estimators.dataset import Dataset, merge_duplicates, stream_schema
 from ranvier.estimators.options import RULES, Options
 from ranvier.estimators.problems import LossChoice, Part, build_problem, hold_out
 from ranvier.estimators.watchers import print_iteration, progress_bar
@@ -80,6 +80,11 @@ class Trainer(Options, OneNetwork):
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
         data = Dataset.read(X, y, sample_weight, self._read_answers)
+        if data.y.ndim == 2 and (empty := np.flatnonzero(np.isnan(data.y).all(axis=0))).size:
+            which = list_some([data.names[at] if data.names else f"y{at}" for at in empty.tolist()])
+            warnings.warn(
+                f"Target {which} is blank in every row, and is not learned.", DataWarning, stacklevel=2
+            )
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
         return self._fit(data, validation, checkpoint, schema)
 
@@ -101,7 +106,10 @@ class Trainer(Options, OneNetwork):
         if incremental and self.early_stopping is True:
             raise InputError("partial_fit does not support early_stopping=True.")
         previous = self.model_ if (incremental or self.warm_start) and self.__sklearn_is_fitted__() else None
-        raw = self._read(data.X) if previous else Raw.infer(data.X, schema)
+        if previous:
+            raw, data = self._read(data.X), data.with_target_order(previous.decoder.names)
+        else:
+            raw = Raw.infer(data.X, stream_schema(data.X) if incremental else schema)
         size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
         solver = defaults.choose_solver(
             self, size, incremental, self.hidden_layer_sizes_ if previous else None
@@ -198,7 +206,8 @@ class Trainer(Options, OneNetwork):
         training = Part(raw, decoder.encode(data.y), data.weights)
         judged: Part | np.ndarray | None
         if validation:
-            judged = Part(model.encoder.read(validation.X), decoder.encode(validation.y), None)
+            wanted = validation.with_target_order(decoder.names).y
+            judged = Part(model.encoder.read(validation.X), decoder.encode(wanted), None)
             judged = self._weigh_classes(decoder, judged, training)
         else:
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
