@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ranvier import limits
 from ranvier.engine.codes import Rule
 from ranvier.engine.examples import Examples, Inputs
 from ranvier.engine.host import CACHE_LINE, aligned_zeros
@@ -21,8 +22,9 @@ _COST_PER_CALL = 1_000_000_000
 _COST_PER_ROW = 1_000
 _COST_PER_UPDATE = 6
 
-# Where the batch size is ours to choose, a batch's values stay in the second-level cache.
+# Where the batch size is ours to choose, a batch's values stay in the second-level cache if they can.
 _FREE_BATCH_BYTES = 300_000
+_LARGEST_FREE_BATCH_BYTES = 30_000_000
 
 _NO_RATES = np.empty(0)
 
@@ -55,7 +57,10 @@ class Sweeper:
         if n_inputs != plan.input.units:
             raise ValueError(f"The network takes {plan.input.units} inputs, got {n_inputs}.")
         if batch is None:
-            batch = max(_FREE_BATCH_BYTES // (plan.row_size * plan.dtype.itemsize * 48), 4) * 48
+            row_bytes = plan.row_size * plan.dtype.itemsize
+            batch = min(
+                max(_FREE_BATCH_BYTES // (row_bytes * 48), 4) * 48, _LARGEST_FREE_BATCH_BYTES // row_bytes
+            )
         self.batch = batch = max(min(batch, n_rows), 1)
 
         share = inputs.values.size / max(n_rows * n_inputs, 1)
@@ -92,7 +97,11 @@ class Sweeper:
     def _allocate_scratch(self, stage: int) -> tuple[np.ndarray, ...]:
         plan, batch = self.plan, self.batch
         gathered = 0 if self.inputs.sparse else batch * plan.input.stride
-        self._scratch = aligned_zeros(3 * self._plane + 2 * plan.widest + gathered, plan.dtype)
+        size = 3 * self._plane + 2 * plan.widest + gathered
+        limits.require_memory(
+            size * plan.dtype.itemsize, f"A batch of {batch:,} rows", "Use a smaller batch_size."
+        )
+        self._scratch = aligned_zeros(size, plan.dtype)
         self._scratch[3 * self._plane + plan.widest] = 1
         buckets = (GRADIENT_ROWS + 1) * (batch + CACHE_LINE) if self.inputs.sparse and stage == LEARN else 0
         buckets += -buckets % CACHE_LINE

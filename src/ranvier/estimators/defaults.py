@@ -14,7 +14,6 @@ from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import STOCHASTIC, Judge, Recipe
 from ranvier.solvers.schedules import PLANNED
 
-T: dict = {}
 _SGD_ONLY = ("momentum", "nesterovs_momentum", "power_t")
 _SGD_SCHEDULES = ("invscaling", "adaptive")
 _STOCHASTIC_ONLY = (
@@ -30,8 +29,15 @@ _STOCHASTIC_ONLY = (
     "weight_decay",
 )
 
-# With fewer rows than this, a tenth of them is too few to stop by.
-_HOLD_OUT_FROM_ROWS = 300
+# From this many rows, AdamW with a hold-out beats a fixed penalty.
+_MANY_ROWS = 300
+# A stochastic solver overfits so badly that even a tenth of this many rows is worth stopping by.
+_ENOUGH_TO_HOLD_OUT = 100
+# The evidence needs some rows to tell signal from noise, and second-order steps stall on a kink.
+_ENOUGH_FOR_EVIDENCE = 20
+_KINKED = ("relu", "selu")
+# Multiply-adds in one iteration, at which a second-order fit takes about a second.
+_SECOND_ORDER_COST = 2e8
 
 
 class Size(NamedTuple):
@@ -70,12 +76,16 @@ def choose_solver(
         or options.early_stopping is True
     ):
         return "adamw"
-    if size.squared_outputs and size.rows >= T.get("bayes_from", 20):
+    if (
+        size.squared_outputs
+        and size.rows >= _ENOUGH_FOR_EVIDENCE
+        and not np.isin(options.activation, _KINKED).any()
+    ):
         weights = architecture(options, "bayes", size.inputs, size.squared_outputs, sizes_so_far).n_weights
         # An iteration multiplies out JᵀJ and then factorises it a few times.
-        if (size.rows * size.squared_outputs + 2 * weights) * weights**2 <= T.get("bayes_cost", 3e8):
+        if (size.rows * size.squared_outputs + 2 * weights) * weights**2 <= _SECOND_ORDER_COST:
             return "bayes" if options.alpha is None else "lm"
-    return "adamw" if size.rows >= T.get("adam_from", _HOLD_OUT_FROM_ROWS) else "lbfgs"
+    return "adamw" if size.rows >= _MANY_ROWS else "lbfgs"
 
 
 def architecture(
@@ -109,7 +119,8 @@ def held_out_share(options: Options, solver: str, n_rows: int) -> float:
     if options.early_stopping == "auto":
         # A full-batch solver with a penalty that is given, or found, needs no rows to stop by.
         penalised = solver in ("lbfgs", "bayes") or (solver not in STOCHASTIC and options.alpha is not None)
-        wanted = not penalised and (n_rows >= _HOLD_OUT_FROM_ROWS or options.validation_fraction is not None)
+        enough = n_rows >= (_ENOUGH_TO_HOLD_OUT if solver in STOCHASTIC else _MANY_ROWS)
+        wanted = not penalised and (enough or options.validation_fraction is not None)
     else:
         wanted = bool(options.early_stopping) and solver != "lbfgs"  # as in scikit-learn
     return _given(options.validation_fraction, 0.1) if wanted else 0
@@ -122,28 +133,35 @@ def recipe(options: Options, solver: str, problem: Problem, incremental: bool) -
     if solver in STOCHASTIC:
         return _stochastic_recipe(options, solver, problem, judge, incremental)
 
-    n_rows = problem.training.weight * problem.weight_unit
-    classes = problem.training.examples.loss in (Loss.softmax, Loss.logistic)
-    # With no rows to stop by, only the penalty holds a classifier back. A handful of rows must outweigh it.
-    alpha = (
-        min(n_rows / 100, 1)
-        if classes
-        else T.get("lalpha", min(n_rows / 1000, 0.1))
-        if solver == "lbfgs"
-        else T.get("alpha", 1e-5)
-    )
-    patience = 20 if judge != "training_loss" else math.inf if solver in ("lbfgs", "gd", "anneal") else 10
+    if judge != "training_loss":
+        patience: float = 20
+    else:  # These three have a test of their own, on the gradient.
+        patience = math.inf if solver in ("lbfgs", "gd", "anneal") else 10
     return Recipe(
         solver,
-        max_iter=_given(options.max_iter, T.get("iter", {"gd": 5000, "bayes": 300}.get(solver, 500))),
-        alpha=_given(options.alpha, (1 if n_rows < problem.network.weights.size else 0.01) if solver == "bayes" else alpha),
+        max_iter=_given(options.max_iter, {"gd": 5000, "bayes": 300}.get(solver, 500)),
+        alpha=_given(options.alpha, _penalty(solver, problem)),
         tol=options.tol,
-        patience=_given(options.n_iter_no_change if solver != "lbfgs" else None, patience),
+        patience=patience if solver == "lbfgs" else _given(options.n_iter_no_change, patience),
         judge=judge,
         max_fun=options.max_fun,
         rate=_given(options.learning_rate_init, 0.1),
         line_search=_given(options.line_search, "loose" if options.learning_rate_init is None else "fixed"),
     )
+
+
+def _penalty(solver: str, problem: Problem) -> float:
+    """The `alpha` for a fit that has no rows to stop by. For bayes it is where the search starts."""
+    # Weights above 1 count as repeated rows. Smaller ones must not make the penalty loom larger.
+    n_rows = problem.training.weight * max(problem.weight_unit, 1)
+    if solver == "bayes":
+        return 1 if n_rows < problem.network.weights.size else 0.01
+    # It shrinks for a handful of rows, such as XOR's four, so that they can still outweigh it.
+    if problem.training.examples.loss in (Loss.softmax, Loss.logistic):
+        alpha = min(n_rows / 100, 1)
+    else:
+        alpha = min(n_rows / 1000, 0.1) if solver in ("lbfgs", "adamw") else 1e-5
+    return alpha * min(problem.weight_unit, 1)
 
 
 def _stochastic_recipe(
@@ -160,14 +178,18 @@ def _stochastic_recipe(
     # Bold steps pay where averaging or a schedule takes their jitter out again. Wide layers and small
     # batches need shorter ones.
     rate = 1e-2 if solver == "sgd" or average or schedule != "constant" else 1e-3 if incremental else 3e-3
-    rate *= min(T.get("wide", 128) / widest, 1) ** 0.5 * min(batch / min(n_rows, 32), 1) ** 0.5
-    patience = math.inf if schedule in PLANNED or incremental else max(10, 1500 // steps)
+    rate *= min(128 / widest, 1) ** 0.5 * min(batch / min(n_rows, 32), 1) ** 0.5
+    # A stall is judged over about 1,500 steps, however few an epoch has.
+    patience = math.inf if schedule in PLANNED else 10 if incremental else min(max(1500 // steps, 10), 200)
+    alpha = 1e-4 * min(problem.weight_unit, 1)
+    if solver == "adamw":  # Each step pays alpha anew.
+        alpha = _penalty(solver, problem) / steps if judge == "training_loss" and not incremental else 0
     return Recipe(
         solver,
         max_iter=1 if incremental else _given(options.max_iter, min(max(200, 20_000 // steps), 2000)),
-        alpha=_given(options.alpha, 0 if solver == "adamw" else 1e-4),
+        alpha=_given(options.alpha, alpha),
         tol=options.tol,
-        patience=_given(options.n_iter_no_change, min(patience, 200) if patience < math.inf else patience),
+        patience=_given(options.n_iter_no_change, patience),
         judge=judge,
         batch_size=batch,
         shuffle=_given(options.shuffle, True),

@@ -189,7 +189,7 @@ class Trainer(Options, OneNetwork):
             architecture,
             float_type(solver),
             random,
-            spread=solver in defaults.T.get("spread", ("lm", "bayes", "newton", "bfgs")),
+            spread=solver in ("lm", "bayes", "newton", "bfgs"),
         )
 
     def _problem(

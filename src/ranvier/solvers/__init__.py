@@ -60,18 +60,18 @@ def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequen
         ):
             SOLVERS[recipe.solver](problem, recipe, monitor)
     progress.arrays.pop("inverse_hessian", None)
-    network = problem.network.with_weights(progress.kept_weights)
     if recipe.takes_blind_steps:
-        _require_progress(problem, recipe, network)
-    return network
+        _require_progress(problem, recipe, progress)
+    return problem.network.with_weights(progress.kept_weights)
 
 
-def _require_progress(problem: Problem, recipe: Recipe, trained: Network) -> None:
-    sample = replace(
-        problem.training, rows=problem.training.rows[:: problem.training.rows.size // 256 + 1].copy()
-    )
-    if not sample.weight or (loss := sample.loss(trained)) <= _RUNAWAY:
+def _require_progress(problem: Problem, recipe: Recipe, progress: Progress) -> None:
+    """Judge where the steps ended as well as the weights kept, which may be one lucky epoch."""
+    start, training = problem.network, problem.training
+    ends = [start.with_weights(weights) for weights in (progress.kept_weights, progress.arrays["weights"])]
+    glance = replace(training, rows=training.rows[:: training.rows.size // 256 + 1].copy())
+    if glance.weight and all(glance.loss(network) <= _RUNAWAY for network in ends):
         return
-    untrained = problem.network, trained.with_weights(np.zeros_like(trained.weights))
-    if not loss <= _RUNAWAY * max(map(sample.loss, untrained)):
+    untrained = max(1, training.loss(start), training.loss(start.with_weights(np.zeros_like(start.weights))))
+    if not all(training.loss(network) <= _RUNAWAY * untrained for network in ends):
         raise DivergenceError(recipe.divergence_message)

@@ -145,3 +145,13 @@ def test_written_text_is_never_a_formula():
     write_csv(frame.with_columns(c=pl.first().cast(pl.Categorical)), stream)
     expected = [f"{text},-1.5,{text}" for text in ["'" + text for text in risky] + safe]
     assert stream.getvalue().decode().splitlines() == ["'=a,^b$,c", *expected]
+
+
+def test_any_stored_type_can_be_kept_or_is_refused_by_name(tmp_path):
+    path = tmp_path / "typed.parquet"
+    pl.DataFrame({"wait": [dt.timedelta(hours=2)], "tags": [["a"]], "x": [1]}).write_parquet(path)
+    assert load_table(path, ReadOptions(drop=["tags"]), verbatim=["wait"]).verbatim["wait"].to_list() == [
+        "2h"
+    ]
+    with pytest.raises(InputError, match="'tags'"):
+        load_table(path, verbatim=["tags"])

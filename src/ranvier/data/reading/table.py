@@ -149,9 +149,17 @@ def load_table(
             columns, raw = _read_as_trained(grid, options, names, typed, schema, reader)
         else:
             columns, raw = _read_afresh(grid, options, names, typed, reader)
-        as_typed = pl.DataFrame([raw[at].cast(pl.String).alias(names[at]) for at in typed])
+        as_typed = pl.DataFrame([_as_typed(raw[at].alias(names[at])) for at in typed])
         notes = tuple(dict.fromkeys(grid.notes))
         return Table(pl.DataFrame(columns), as_typed, notes, describe(source), tuple(names), reader)
+
+
+def _as_typed(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError(f"Column {column.name!r} holds {column.dtype}, not numbers, text or dates.")
+    return column.cast(pl.String)
 
 
 def _listed(given: str | float | Sequence[Any]) -> list[Any]:

@@ -1,0 +1,45 @@
+"""The automatic choices."""
+
+import numpy as np
+import pytest
+
+from ranvier import MLPClassifier, MLPRegressor
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.uniform(-2, 2, (2000, 2))
+SMOOTH = np.sin(2 * X[:, 0]) * X[:, 1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "parameters", "solver"),
+    [
+        (10, {"activation": "tanh"}, "lbfgs"),
+        (100, {}, "lbfgs"),
+        (2000, {}, "adamw"),
+        (2000, {"activation": "tanh"}, "bayes"),
+        (2000, {"activation": "tanh", "alpha": 0.1}, "lm"),
+        (2000, {"activation": "tanh", "hidden_layer_sizes": (40, 40)}, "adamw"),
+        (2000, {"activation": "tanh", "loss": "huber"}, "adamw"),
+        (100, {"line_search": "exact"}, "gd"),
+        (100, {"momentum": 0.9}, "sgd"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_solver_follows_rows_weights_and_options(rows, parameters, solver):
+    assert MLPRegressor(max_iter=2, **parameters).fit(X[:rows], SMOOTH[:rows]).solver_ == solver
+
+
+@pytest.mark.parametrize("solver", ["adam", "adamw", "lbfgs", "lm"])
+def test_tiny_sample_weights_do_not_let_the_default_penalty_take_over(solver):
+    model = MLPRegressor(activation="tanh", solver=solver, random_state=0).fit(
+        X[:400], SMOOTH[:400], np.full(400, 1e-8)
+    )
+    assert model.score(X[400:], SMOOTH[400:]) > 0.9
+
+
+@pytest.mark.parametrize("parameters", [{}, {"batch_size": 16}])
+@pytest.mark.parametrize("rows", [60, 200, 1000])
+def test_coin_flips_do_not_make_a_confident_model(rows, parameters):
+    flips = np.random.default_rng(1).integers(2, size=2000)
+    model = MLPClassifier(random_state=0, **parameters).fit(X[:rows], flips[:rows])
+    assert -model.predict_log_proba(X[1000:])[np.arange(1000), flips[1000:]].mean() < 0.85
