@@ -1,12 +1,20 @@
 """BFGS with a dense inverse Hessian. SciPy's own takes cubic time for each update; this takes quadratic."""
 
+from functools import partial
+
 import numpy as np
 
-from ranvier.solvers.line_search import loose_search
+from ranvier.solvers.line_search import wolfe_search
 from ranvier.solvers.monitor import Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
+
+# BFGS soon corrects an inverse Hessian that is too large, but hardly one that is too small, and a network
+# is very flat in most directions. So it starts at this much for each row, far above the usual guess.
+_BOLDNESS = 0.02
+# Full steps are then too long for a while. Each search starts at most this far beyond the last step.
+_GROWTH = 3
 
 
 def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
@@ -18,30 +26,28 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     # Only one triangle is kept up. None stands for a fresh start, along the gradient.
     stored = progress.arrays.get("inverse_hessian")
     inverse = stored.T.copy(order="F") if stored is not None and stored.size else None
-    reached: tuple[float, np.ndarray] = value, gradient
 
-    def along(step: float) -> float:
-        nonlocal reached
-        reached = objective(
-            free + step * direction
-        )  # The first try is usually taken, and then needs its gradient.
-        return reached[0]
+    def along(start: np.ndarray, direction: np.ndarray, step: float) -> tuple[float, float, np.ndarray]:
+        reached, slopes = objective(start + step * direction)
+        return reached, float(slopes @ direction), slopes
 
     while not progress.stopped:
         direction = -gradient if inverse is None else dsymv(-1, inverse, gradient)
         slope = float(gradient @ direction)
-        first_try = 1 if inverse is not None else min(1, (-slope or 1) ** -0.5)
-        if not (step := loose_search(along, value, slope, first_try) if slope < 0 else 0):
+        reach = abs(slope or 1) ** -0.5 if inverse is None else _GROWTH * progress.state.get("step", 1)
+        found = slope < 0 and wolfe_search(partial(along, free, direction), value, slope, min(1, reach))
+        if not found:
             if inverse is None:
                 return monitor.finish("no step downhill could be found", value)
             inverse = None
             continue
-        move, change = step * direction, reached[1] - gradient
-        free, (value, gradient) = free + move, reached
+        move, change = found.step * direction, found.gradient - gradient
+        free, value, gradient = free + move, found.value, found.gradient
+        progress.state["step"] = 1 if inverse is None else found.step
         if (bend := float(move @ change)) > 0:
             if inverse is None:
                 inverse = np.eye(free.size, order="F")
-                inverse *= max(bend / float(change @ change), 1)
+                inverse *= max(bend / float(change @ change), _BOLDNESS * problem.training.weight, 1)
             image = dsymv(1, inverse, change)
             other = move * ((1 + change @ image / bend) / 2) - image
             inverse = dsyr2(1 / bend, move, other, a=inverse, overwrite_a=True)
