@@ -16,6 +16,7 @@ from ranvier.errors import InputError
 if TYPE_CHECKING:
     from ranvier.data.reading import Note
 
+_PLAIN_WIDTH = 100
 _PYTHON_SPELLING = re.compile(r" \(\w+=\w* in Python\)")
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -93,4 +94,5 @@ def _for_shell_users(text: str) -> str:
 
 
 def _width() -> int:
-    return shutil.get_terminal_size((100, 24)).columns
+    """Output to a file or a pipe is the same whatever the window it came from."""
+    return shutil.get_terminal_size((_PLAIN_WIDTH, 24)).columns if sys.stdout.isatty() else _PLAIN_WIDTH
