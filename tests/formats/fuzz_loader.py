@@ -31,6 +31,8 @@ FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*.rnv"))
 NUMBERS = [0, 1, -1, 2, 3, 64, 0.5, -0.5, 1e-320, 1e308, 10**5, 2**31, 2**32, 2**53, 2**63, -(2**63), 10**400]
 WORDS = ["", "x", "\0", "\ud800", "number", "category", "date", "time", "ignored", "weekday", "exp", "selu"]
 WORDS += ["Classes", "Numbers", "MLPRegressor", "MLPClassifier", "validation_loss", "adam", "lbfgs"]
+WORDS += ["NnetClassifier", "NnetRegressor", "cut_logistic", "softmax", "one_unit", "portions"]
+WORDS += ["log", "poly", "scale", "is", "^", "ifelse", "factor", "colour", "width", "seen (weekday)"]
 WORDS += [
     "<U1",
     "<U999999999",
@@ -157,7 +159,13 @@ def use_model(path, X):
         assert len(estimator.input_names_) == len(estimator.coefs_[0])
         predictions = estimator.predict(X)
         assert len(predictions) == len(estimator.input_gradients(X)) == len(X)
-        estimator.set_params(solver="adam", verbose=False, progress=False).partial_fit(X, predictions)
+        if estimator.model_.posterior:
+            assert len(estimator.predict(X, return_std=True)[1]) == len(X)
+        if hasattr(estimator, "wts"):
+            assert len(estimator.predict_raw(X)) == len(X)
+            assert estimator.summary().count("->") >= estimator.wts.size
+        else:
+            estimator.set_params(solver="adam", verbose=False, progress=False).partial_fit(X, predictions)
     return True
 
 

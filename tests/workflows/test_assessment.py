@@ -88,3 +88,16 @@ def test_scores_are_scikit_learns_with_weights_and_a_chosen_positive_class():
             "recall": metrics.recall_score(y, answers, pos_label="ill", sample_weight=weights),
         }
     )
+
+
+@pytest.mark.parametrize("formula", [None, "y ~ scale(x) + town + shop_id"])
+def test_a_fit_to_some_rows_learns_nothing_from_the_others(tmp_path, formula):
+    x = np.arange(40.0)
+    towns = ["a", "b"] * 15 + ["c"] * 10
+    pl.DataFrame({"x": x, "town": towns, "shop_id": x % 30, "y": x / 3}).write_csv(tmp_path / "t.csv")
+    data = read_labelled(str(tmp_path / "t.csv"), ReadOptions(), ["y"], formula=formula)
+    fitted = Learner.for_data(data, "mlp", {"hidden_layer_sizes": ()}).fit(data.rows.where(x < 30))
+    encoder = fitted.model_.encoder
+    assert [column.levels for column in encoder.schema.columns] == [(), ("a", "b"), ()]
+    assert encoder.scaling.summary.mean[0] == pytest.approx(0 if formula else 14.5)
+    assert fitted.input_names_[-1] == "shop_id"  # It repeats in the whole table, so it is no identifier.

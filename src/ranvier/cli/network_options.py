@@ -44,7 +44,7 @@ def _class_weights(text: str) -> str | dict[str, float]:
 
 @dataclass(frozen=True)
 class NetworkOptions:
-    """Each field is the estimator parameter of that name, but for `_RENAMED`. None leaves it to the estimator."""
+    """Each field is the estimator parameter of that name, unless `_RENAMED`. None leaves it open."""
 
     hidden_layer_sizes: Annotated[
         Any,
@@ -87,7 +87,8 @@ class NetworkOptions:
         option(
             _TRAINING,
             "NAME",
-            "auto; adam, adamw or sgd, on batches; or lbfgs, bfgs, lm, bayes, newton, gd or anneal, on all rows.",
+            "auto; adam, adamw or sgd, on batches; "
+            "or lbfgs, bfgs, lm, bayes, newton, gd or anneal, on all rows.",
         ),
     ] = None
     line_search: Annotated[str | None, option(_TRAINING, "NAME", "For gd: fixed, loose or exact.")] = None

@@ -41,6 +41,8 @@ from ranvier.solvers.recipe import Recipe
 
 # Past this, updating a dense inverse Hessian takes longer than the gradient of a table of any usual size.
 _MOST_WEIGHTS_FOR_BFGS = 2_000
+# R stops at the second stall in a row. Waiting a little longer often carries a fit across a plateau.
+_PATIENCE = 10
 # What R charges a row for a class whose softmax output has underflowed to 0.
 _COST_OF_ZERO = 1000
 
@@ -55,8 +57,16 @@ def _each(item: Allowed) -> Allowed:
     )
 
 
+class Results(OneNetwork):
+    """Declared apart, as they are no parameters."""
+
+    fitted_values: np.ndarray | None
+    residuals: np.ndarray | None
+    Hessian: np.ndarray | None
+
+
 @dataclass(repr=False, eq=False)
-class Nnet(OneNetwork):
+class Nnet(Results):
     """What the two kinds share. docs/nnet.md describes each parameter and attribute."""
 
     formula: str = ""
@@ -121,7 +131,7 @@ class Nnet(OneNetwork):
                 max_iter=self.maxit,
                 alpha=1,
                 tol=self.reltol,
-                patience=1,
+                patience=_PATIENCE,
                 max_fun=20 * self.maxit + 100,
                 goal=self.abstol / problem.loss_unit,
             )
@@ -216,9 +226,7 @@ class Nnet(OneNetwork):
         Layout.of(model)  # This refuses a model, from a file, that is no nnet.
         super()._restore(model, progress)
         self.value, self.convergence = progress.state.get("value", math.nan), int(progress.cut_short)
-        self.fitted_values: np.ndarray | None = None
-        self.residuals: np.ndarray | None = None
-        self.Hessian: np.ndarray | None = None
+        self.fitted_values = self.residuals = self.Hessian = None  # A model file does not hold these.
 
     @property
     def wts(self) -> np.ndarray:

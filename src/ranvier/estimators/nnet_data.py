@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranvier.data.cells import Text, is_frame, to_cells
+from ranvier.data.cells import Cells, Text, is_frame, to_cells
 from ranvier.data.encoder import Raw
 from ranvier.data.expressions import are_blank, function_of
 from ranvier.data.formula import Variable
@@ -66,7 +66,7 @@ def given_response(y: Any, n_rows: int, classes: bool) -> Response:
 
 
 def _evaluate(typed: Variable, frame: Any) -> Response:
-    fields = {}
+    fields: dict[str, Cells] = {}
     for name in typed.columns:
         cells = to_cells(frame[name], name)
         fields |= read_fields(infer_column(name, cells, wanted=True), cells)
@@ -87,7 +87,7 @@ def model_frame(formula: str, frame: Any, response: Response, weights: Any, subs
     chosen, keep = _positions(subset, len(frame)), np.zeros(len(frame), bool)
     keep[chosen] = response.known[chosen]
     if weights is not None:
-        weights = read_numbers(frame[spare[0]].to_native() if spare else weights, len(frame)).values.ravel()
+        weights = _row_weights(frame[spare[0]].to_numpy() if spare else weights, len(frame))
         keep &= ~np.isnan(weights)
     inputs = frame
     for name in {name for variable in parse_responses(formula) for name in variable.columns}:
@@ -103,6 +103,14 @@ def model_frame(formula: str, frame: Any, response: Response, weights: Any, subs
         _warn(f"The formula's dot leaves out {list_some(idle)}. To use such a column, name it.")
     weights = read_weights(None if weights is None else weights[rows], rows.size)
     return ModelFrame(schema, Raw.of(inputs[rows].to_native(), schema), response.values[rows], weights)
+
+
+def _row_weights(given: Any, n_rows: int) -> np.ndarray:
+    """With NaN for a blank, which `read_weights` would refuse."""
+    cells = to_cells(np.ravel(given), "weights")
+    if isinstance(cells, Text) or cells.shape != (n_rows,):
+        raise InputError(f"weights must have a number for each of the {n_rows:,} rows of the data.")
+    return cells.astype(np.float64)
 
 
 def _warn(message: str) -> None:

@@ -101,9 +101,8 @@ def read_labelled(
     for name in targets:
         if name == weight or name not in table.frame.columns:
             other = "--weight" if name == weight else "--drop"
-            raise InputError(
-                f"Column {name!r} is given to both {'--formula' if formula else '--target'} and {other}. Choose one."
-            )
+            option = "--formula" if formula else "--target"
+            raise InputError(f"Column {name!r} is given to both {option} and {other}. Choose one.")
     responses = parse_responses(formula, table.find) if formula else []
     task = _task_of_formula(responses, kind)
     task = task or (Task(kind, "--task says so") if kind else detect_task(table.frame[targets]))
