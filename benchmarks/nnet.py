@@ -1,0 +1,114 @@
+"""`ranvier.nnet` beside R's nnet: accuracy on iris, and speed from the same starting weights."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.tables import read_tables
+from examples import iris_nnet
+from ranvier import nnet
+
+SPLITS, ROWS, ITERATIONS, DECAY, STARTS = 50, 6000, 200, 1e-3, 3
+HIDDEN_UNITS = {"letter": 20, "magic": 75, "kin8nm": 90, "california_housing": 90}  # about 900 weights each
+
+IRIS_IN_R = """
+iris <- read.csv("table.csv", stringsAsFactors = TRUE)
+masks <- read.csv("given.csv")
+set.seed(0)
+for (train in masks) {
+  fit <- nnet(class.ind(Species) ~ Sepal.Length * Petal.Length * Petal.Width, iris[train == 1, ],
+              size = 2, rang = 0.1, decay = 5e-4, maxit = 200, trace = FALSE)
+  test <- iris[train == 0, ]
+  cat(sum(max.col(predict(fit, test)) == as.integer(test$Species)), "\\n")
+}
+"""
+# R counts the start as an iteration, so it gets one more, and makes as many updates.
+RACE_IN_R = """
+table <- read.csv("table.csv", stringsAsFactors = TRUE)
+for (start in read.csv("given.csv")) {{
+  seconds <- system.time(fit <- nnet(y ~ ., table, size = {size}, Wts = start, decay = {decay}, {linout}
+                                     maxit = {iterations} + 1, MaxNWts = 2000, trace = FALSE))[["elapsed"]]
+  cat(seconds, format(fit$value, digits = 12), "\\n")
+}}
+"""
+
+
+def run_r(script: str, table: pd.DataFrame, given: np.ndarray) -> np.ndarray | None:
+    """The numbers that `script` prints, a line for each row of `given`; None without R or its nnet."""
+    if not shutil.which("Rscript"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(Path(folder, "table.csv"), index=False)
+        pd.DataFrame(given.T).to_csv(Path(folder, "given.csv"), index=False)
+        Path(folder, "run.R").write_text(f"if (!require(nnet, quietly = TRUE)) quit()\n{script}")
+        printed = subprocess.run(["Rscript", "run.R"], cwd=folder, capture_output=True, text=True, check=True)
+    return np.loadtxt(printed.stdout.splitlines(), ndmin=2) if printed.stdout else None
+
+
+def iris_accuracy() -> None:
+    iris = iris_nnet.read_iris()
+    masks = np.array([iris_nnet.training_rows(seed) for seed in range(SPLITS)])
+    fits = [
+        nnet(iris_nnet.FORMULA, iris, subset=train, random_state=seed, **iris_nnet.SETTINGS)
+        for seed, train in enumerate(masks)
+    ]
+    ours = [
+        (fit.predict(iris) == iris["Species"])[~train].sum() for fit, train in zip(fits, masks, strict=True)
+    ]
+    theirs = run_r(IRIS_IN_R, iris, masks.astype(int))
+    print(f"Iris with {fits[0].n_weights_} weights: how many of 75 are right, over {SPLITS} splits.\n")
+    print("| | Median | Mean | Worst |\n|---|---|---|---|")
+    for name, right in ("Ranvier", ours), ("R", theirs):
+        if right is not None:
+            print(f"| {name} | {np.median(right):g} | {np.mean(right):.1f} | {np.min(right):g} |")
+    if theirs is None:
+        print("\nRscript with the nnet package was not found, so R is left out here and below.")
+
+
+def races(data: Path) -> Iterator[tuple[str, pd.DataFrame, int]]:
+    for name, classes, X, y in read_tables(data, list(HIDDEN_UNITS)):
+        table = (
+            X.select_dtypes("number").assign(y=[f"c{label}" for label in y] if classes else y).dropna()[:ROWS]
+        )
+        numbers = table.select_dtypes("number")
+        yield (
+            f"{name}, scaled",
+            table.assign(**(numbers - numbers.mean()) / numbers.std()),
+            HIDDEN_UNITS[name],
+        )
+        yield f"{name}, as it is", table, HIDDEN_UNITS[name]
+
+
+def race(name: str, table: pd.DataFrame, size: int) -> str:
+    linout = pd.api.types.is_numeric_dtype(table["y"])
+    count = nnet("y ~ .", table, size, maxit=2).n_weights_  # which also loads the compiled engine
+    starts = np.random.default_rng(0).uniform(-0.7, 0.7, (STARTS, count))
+    results = []
+    for start in starts:
+        began = time.perf_counter()
+        fit = nnet("y ~ .", table, size, Wts=start, decay=DECAY, linout=linout, maxit=ITERATIONS)
+        results.append((time.perf_counter() - began, fit.value))
+    seconds, value = np.median(results, axis=0)
+    script = RACE_IN_R.format(size=size, decay=DECAY, linout="linout = TRUE," * linout, iterations=ITERATIONS)
+    if (theirs := run_r(script, table, starts)) is None:
+        return f"| {name} | {count} | {seconds:.2f} | - | - | {value:.5g} | - |"
+    r_seconds, r_value = np.median(theirs, axis=0)
+    lead = r_seconds / seconds
+    return (
+        f"| {name} | {count} | {seconds:.2f} | {r_seconds:.2f} | {lead:.1f}x | {value:.5g} | {r_value:.5g} |"
+    )
+
+
+def main(data: Path) -> None:
+    iris_accuracy()
+    print(f"\nAt most {ITERATIONS} iterations on {ROWS:,} rows; medians over the same {STARTS} starts.\n")
+    print("| Table | Weights | Seconds | R's seconds | Lead | Objective | R's objective |")
+    print("|---" * 7 + "|")
+    for name, table, size in races(data):
+        print(race(name, table, size), flush=True)
