@@ -21,6 +21,5 @@ def main(data: Path) -> None:
     for name in ("sklearn_mlp", "realmlp", "catboost"):
         other = read_peer(data, name)
         shared = {table: result for table, result in ours.items() if table in other}
-        print(
-            f"Against {name}: error {ratio(shared, other):.3f}, log loss {ratio(shared, other, 'log_loss'):.3f}"
-        )
+        error, log_loss = (ratio(shared, other, field) for field in ("error", "log_loss"))
+        print(f"Against {name}: error {error:.3f}, log loss {log_loss:.3f}")

@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt against SciPy and NIST's certified fits, and Bayesian regularisation on small tables."""
+"""Levenberg-Marquardt against SciPy and NIST's certified fits, and the Bayesian solver on small tables."""
 
 import re
 import time

@@ -88,7 +88,5 @@ def main(data: Path) -> None:
             f"{step:,.{2 if step < 10 else 1 if step < 100 else 0}f}" for step, _ in results.values()
         )
         shape = "-".join(map(str, job.sizes))
-        print(
-            f"| {shape}{note} | {job.batch} | {times} | {fastest[0] / ours[0]:.1f}x | {ours[1]:.3f}, {fastest[1]:.3f} |",
-            flush=True,
-        )
+        verdict = f"{fastest[0] / ours[0]:.1f}x | {ours[1]:.3f}, {fastest[1]:.3f}"
+        print(f"| {shape}{note} | {job.batch} | {times} | {verdict} |", flush=True)

@@ -123,7 +123,8 @@ def test_any_shape(seed):
     assert value == pytest.approx(total(flat), rel=tolerance)
     for direction in random.normal(size=(3, flat.size)):
         slope = (total(flat + 1e-7 * direction) - total(flat - 1e-7 * direction)) / 2e-7
-        assert gradient @ direction == pytest.approx(slope, abs=tolerance * (1 + float(np.linalg.norm(gradient))))
+        size = 1 + float(np.linalg.norm(gradient))
+        assert gradient @ direction == pytest.approx(slope, abs=tolerance * size)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -102,7 +102,8 @@ class Network:
         expected = (self.architecture.n_weights,)
         if self.weights.shape != expected or self.weights.dtype not in (np.float32, np.float64):
             raise InputError(
-                f"The network takes {expected[0]:,} float weights, got {self.weights.dtype} of shape {self.weights.shape}."
+                f"The network takes {expected[0]:,} float weights, "
+                f"got {self.weights.dtype} of shape {self.weights.shape}."
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -158,7 +159,7 @@ class Network:
     def jacobian(
         self, inputs: np.ndarray, directions: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
-        """For each dense row of `inputs`, the derivatives of scores · direction by the weights, (weights, rows)."""
+        """Derivatives of scores · direction by the weights for each dense row, (weights, rows)."""
         examples = Examples(Inputs.dense(inputs), directions, Loss.linear)
         tracer = Tracer(self.plan, examples, self.padded, batch=len(inputs))
         tracer.visit(0)

@@ -51,7 +51,7 @@ def cholesky(matrix: np.ndarray, shift: float) -> np.ndarray | None:
 
 
 def descend(objective: Objective, monitor: Monitor, curvature: Callable[[np.ndarray], np.ndarray]) -> None:
-    """One iteration is one accepted step. The damping follows how well the last step was foreseen (Nielsen)."""
+    """An iteration is an accepted step. The damping follows how well the last was foreseen (Nielsen)."""
     from scipy.linalg.lapack import dpotrs
 
     progress = monitor.progress
