@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ranvier.solvers.line_search import wolfe_search
+from ranvier.solvers.line_search import way_to_bottom, wolfe_search
 from ranvier.solvers.monitor import Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
@@ -35,6 +35,8 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         direction = -gradient if inverse is None else dsymv(-1, inverse, gradient)
         slope = float(gradient @ direction)
         reach = abs(slope or 1) ** -0.5 if inverse is None else _GROWTH * progress.state.get("step", 1)
+        if inverse is not None and reach < 1:  # Likely too far, so the value alone is enough to aim by.
+            reach = way_to_bottom(reach, value, slope, objective.value(free + reach * direction), 2)
         found = slope < 0 and wolfe_search(partial(along, free, direction), value, slope, min(1, reach))
         if not found:
             if inverse is None:

@@ -20,7 +20,7 @@ class Point(NamedTuple):
     gradient: np.ndarray
 
 
-def _way_to_bottom(width: float, value: float, slope: float, reached: float, most: float) -> float:
+def way_to_bottom(width: float, value: float, slope: float, reached: float, most: float) -> float:
     """Along `width`, to the bottom of the parabola through what is known, within reason."""
     bend = reached - value - slope * width
     return width * (min(max(-slope * width / (2 * bend), 0.1), most) if 0 < bend < np.inf else 0.1)
@@ -32,7 +32,7 @@ def loose_search(along: Along, value: float, slope: float, step: float) -> float
         reached = along(step)
         if reached < value and reached <= value + _SUFFICIENT_SHARE * step * slope:
             return step
-        step = _way_to_bottom(step, value, slope, reached, 0.5)
+        step = way_to_bottom(step, value, slope, reached, 0.5)
     return 0
 
 
@@ -58,7 +58,7 @@ def wolfe_search(
             step *= 3
         else:
             width, most = beyond.step - best.step, 0.5 if best is start else 0.9
-            step = best.step + _way_to_bottom(width, best.value, best.slope, beyond.value, most)
+            step = best.step + way_to_bottom(width, best.value, best.slope, beyond.value, most)
     return None if best is start else best
 
 
