@@ -44,15 +44,17 @@ class Model:
             if found != (self.network.weights.shape, sizes[-1:], np.float64, Numbers):
                 raise InputError("The error bars do not belong to this network.")
 
-    def inputs(self, X: Any) -> Inputs:
+    def inputs(self, X: Any, n_jobs: int | None = None) -> Inputs:
         """`X` is an array, a sparse matrix or a frame, or what `encoder.read` or this method made of one."""
         if isinstance(X, Inputs):
             return X
-        return self.encoder.encode(X if isinstance(X, Raw) else self.encoder.read(X), self.network.dtype)
+        return self.encoder.encode(
+            X if isinstance(X, Raw) else self.encoder.read(X), self.network.dtype, n_jobs
+        )
 
     def estimate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """Probabilities (rows, classes), or values (rows, targets)."""
-        scores = self.network.outputs(self.inputs(X), n_jobs)
+        scores = self.network.outputs(self.inputs(X, n_jobs), n_jobs)
         if not np.isfinite(scores).all():
             row = np.isfinite(scores).all(axis=1).argmin()
             raise InputError(

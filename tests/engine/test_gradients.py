@@ -111,7 +111,7 @@ def test_each_activation_and_loss(activation, loss):
 def test_any_shape(seed):
     """Sizes fall on each side of every tile, vector and block length."""
     random = np.random.default_rng(seed)
-    choices = [1, 2, 3, 7, 8, 15, 16, 17, 33, 47, 49, 64, 65, 128, 130, 200, 256, 300]
+    choices = [1, 2, 3, 7, 8, 15, 16, 17, 33, 47, 49, 64, 65, 128, 130, 200, 256, 300, 500]
     sizes = tuple(random.choice(choices, random.integers(2, 6)).tolist())
     dtype, tolerance = ((np.float64, 1e-6), (np.float32, 2e-3))[seed % 2]
     n_rows = int(random.choice([1, 5, 8, 23, 200, 777]))

@@ -62,9 +62,10 @@ def test_rules_follow_their_formulas(rule, batch):
 
 
 @pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("inputs", [130, 900])
 @pytest.mark.parametrize("threads", [2, 3, 7])
-def test_any_number_of_threads_gives_the_same_bits(monkeypatch, threads, compressed):
-    network, examples = setting((130, 70, 33, 5), 1000, np.float32, 0.2, compressed)
+def test_any_number_of_threads_gives_the_same_bits(monkeypatch, inputs, threads, compressed):
+    network, examples = setting((inputs, 70, 33, 5), 1000, np.float32, 0.2, compressed)
     arguments = network, examples, Update(Rule.adam, 0.01, 0.9, 0.99, 1e-8), 37, np.full(28, 0.01)
     monkeypatch.setattr(runner, "thread_limit", lambda _: 1)
     alone = train(*arguments)

@@ -13,6 +13,7 @@ from ranvier.data.schema import Field, Schema, list_some
 from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
 from ranvier.engine import columns as kernels
 from ranvier.engine.examples import Inputs
+from ranvier.engine.team import TEAM
 from ranvier.errors import DataWarning, InputError
 
 # Skipping zeros is quicker when there are this many inputs, of which at most this share is filled.
@@ -23,6 +24,7 @@ _SPARSE_BELOW_SHARE = 0.3
 _FAR_OUT = 5
 _FAR_OUT_IF_RARE = 300
 _RARE_BELOW_SHARE = 0.05
+_VALUES_PER_THREAD = 2**22
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -170,46 +172,72 @@ class Encoder:
             return Raw.of(X, Schema.of_numbers(self.n_columns))
         return Raw.of(X, self.schema)
 
-    def encode(self, raw: Raw, dtype: np.dtype) -> Inputs:
+    def encode(self, raw: Raw, dtype: np.dtype, n_jobs: int | None = None) -> Inputs:
         """The network's inputs. Warns once for each column with a value unlike any in training."""
-        seen = np.zeros(self._levels.size, np.int64)
+        seen, width = np.zeros(self._levels.size, np.int64), self.n_inputs
         if is_sparse(raw.values):
             inputs = self._encode_sparse(raw.values, dtype, seen)
+        elif width >= _SPARSE_FROM_WIDTH and self._filled_per_row < _SPARSE_BELOW_SHARE * width:
+            inputs = self._compress_rows(raw, dtype, seen)
         else:
-            inputs = self._encode_rows(raw, dtype, seen)
+            inputs = self._encode_rows(raw, dtype, seen, n_jobs)
         if seen.any():
             self._report(raw, seen)
         return inputs
 
-    def _encode_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray) -> Inputs:
-        n_rows, width = shape = raw.n_rows, self.n_inputs
-        sparse = width >= _SPARSE_FROM_WIDTH and self._filled_per_row < _SPARSE_BELOW_SHARE * width
-        size = int(n_rows * self._filled_per_row) if sparse else n_rows * width
+    def _require_room(self, n_rows: int, size: int) -> None:
         limits.require_memory(
-            size * (dtype.itemsize + 4 * sparse),
-            f"Encoding {n_rows:,} rows as {width:,} inputs",
-            "Use fewer rows.",
+            size, f"Encoding {n_rows:,} rows as {self.n_inputs:,} inputs", "Use fewer rows."
         )
-        values, indices = np.zeros(size, dtype), np.empty(size * sparse, np.int32)
-        starts = np.zeros((n_rows + 1) * sparse, np.int64)
+
+    def _standardise(
+        self, block: np.ndarray, seen: np.ndarray, dtype: np.dtype, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A column for each field, and then for each flag."""
+        if self.flagged.size:
+            block = np.hstack([block, np.isnan(block.take(self.flagged, axis=1))])
+        out = np.empty(block.shape, dtype) if out is None else out
+        kernels.standardise_rows[dtype](block, self._recipe, seen, out)
+        return out
+
+    def _encode_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray, n_jobs: int | None) -> Inputs:
+        self._require_room(raw.n_rows, raw.n_rows * self.n_inputs * dtype.itemsize)
+        matrix = np.zeros((raw.n_rows, self.n_inputs), dtype)
         places, is_code = self._places[:-1].astype(np.int32), self._levels > 0
-        in_place = not sparse and not is_code.any()
-        for rows, block in float_blocks(raw.values, n_rows):
-            if self.flagged.size:
-                block = np.hstack([block, np.isnan(block.take(self.flagged, axis=1))])
-            out = values if sparse else values[rows.start * width : rows.stop * width]
-            standard = out.reshape(block.shape) if in_place else np.empty(block.shape, dtype)
-            kernels.standardise_rows[dtype](block, self._recipe, seen, standard)
-            if sparse and (needed := starts[rows.start] + block.size + 1) > values.size:
+        height = max(_VALUES_PER_THREAD // self.n_inputs, 1)
+
+        def fill(first: int) -> np.ndarray:
+            seen_here = np.zeros_like(seen)
+            for rows, block in float_blocks(raw.values, min(first + height, raw.n_rows), first):
+                if is_code.any():
+                    kernels.spread_rows[dtype](
+                        self._standardise(block, seen_here, dtype), places, is_code, matrix[rows]
+                    )
+                else:
+                    self._standardise(block, seen_here, dtype, matrix[rows])
+            return seen_here
+
+        # Much of the time goes on the first touch of fresh memory, which threads can share.
+        for seen_here in TEAM.map(fill, range(0, raw.n_rows, height), n_jobs):
+            seen |= seen_here
+        return Inputs.dense(matrix)
+
+    def _compress_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray) -> Inputs:
+        size = int(raw.n_rows * self._filled_per_row)
+        self._require_room(raw.n_rows, size * (dtype.itemsize + 4))
+        values, indices, starts = (
+            np.empty(size, dtype),
+            np.empty(size, np.int32),
+            np.zeros(raw.n_rows + 1, np.int64),
+        )
+        places, is_code = self._places[:-1].astype(np.int32), self._levels > 0
+        for rows, block in float_blocks(raw.values, raw.n_rows):
+            standard = self._standardise(block, seen, dtype)
+            if (needed := starts[rows.start] + standard.size) > values.size:
                 for array in (values, indices):
                     array.resize(needed + needed // 4, refcheck=False)
-            if not in_place:
-                kernels.spread_rows[dtype](
-                    standard, places, is_code, out, indices, starts[rows.start :], width
-                )
-        if sparse:
-            return Inputs(shape, values[: starts[-1]], indices[: starts[-1]], starts)
-        return Inputs(shape, values)
+            kernels.compress_rows[dtype](standard, places, is_code, values, indices, starts[rows.start :])
+        return Inputs((raw.n_rows, self.n_inputs), values[: starts[-1]], indices[: starts[-1]], starts)
 
     def _encode_sparse(self, matrix: Any, dtype: np.dtype, seen: np.ndarray) -> Inputs:
         from scipy import sparse

@@ -72,13 +72,15 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return nw.from_native(X, eager_only=True)[rows].to_native()
 
 
-def float_blocks(fields: np.ndarray | list[np.ndarray], n_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """A matrix, or a list of its columns, as C-ordered float64 blocks of rows."""
+def float_blocks(
+    fields: np.ndarray | list[np.ndarray], stop: int, first: int = 0
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """A matrix, or a list of its columns, as C-ordered float64 blocks of the rows `first` to `stop`."""
     by_column = isinstance(fields, list)
     width = len(fields) if isinstance(fields, list) else fields.shape[1]
     # Each column of a block is one NumPy call, so wide tables need taller blocks.
     height = max(_BLOCK_VALUES // width, 1024 if by_column else 1)
-    for start in range(0, n_rows, height):
-        rows = slice(start, min(start + height, n_rows))
+    for start in range(first, stop, height):
+        rows = slice(start, min(start + height, stop))
         block = np.array([field[rows] for field in fields], np.float64).T if by_column else fields[rows]
         yield rows, np.require(block, np.float64, ["C", "A"])

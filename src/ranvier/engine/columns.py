@@ -4,9 +4,11 @@ Raw values are float64 with NaN for a blank. They come as whole rows, or as the 
 sparse matrix with the column of each.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ranvier.engine.jit import INTEGER, entry, inlined, reads, writes
+from ranvier.engine.jit import entry, inlined, reads, writes
 
 # Rows of a summary. Sums are weighted, and taken about the first value so that a column near 1.7e9
 # keeps its digits.
@@ -77,6 +79,23 @@ def standardise_entries(
         out[at] = _standard(recipe, seen, columns[at], values[at])
 
 
+@inlined
+def _placed(value: Any, place: Any, is_code: bool) -> tuple[Any, Any]:
+    """A number goes to its field's place. A category code puts a 1 that much further on, unless it is -1."""
+    if is_code:
+        place += np.int32(max(value, 0))
+        value = np.float32(value >= 0)
+    return value, place
+
+
+@entry(lambda dtype: (reads(dtype, 2), reads(np.int32), reads(np.bool_), writes(dtype, 2)))
+def spread_rows(rows: np.ndarray, places: np.ndarray, is_code: np.ndarray, zeros: np.ndarray) -> None:
+    for row in range(rows.shape[0]):
+        for field in range(rows.shape[1]):
+            value, place = _placed(rows[row, field], places[field], is_code[field])
+            zeros[row, np.uint64(place)] = value
+
+
 @entry(
     lambda dtype: (
         reads(dtype, 2),
@@ -85,34 +104,21 @@ def standardise_entries(
         writes(dtype),
         writes(np.int32),
         writes(np.int64),
-        INTEGER,
     )
 )
-def spread_rows(
+def compress_rows(
     rows: np.ndarray,
     places: np.ndarray,
     is_code: np.ndarray,
     values: np.ndarray,
     indices: np.ndarray,
     starts: np.ndarray,
-    width: int,
 ) -> None:
-    """Put each number at its place, and a 1 at place + code for each category code but -1.
-
-    With no `indices`, `values` is a matrix of zeros `width` wide. Otherwise the rows are compressed,
-    going on from `starts[0]`, and one slot past the last may be written.
-    """
+    """Append the values that are not zero, from `starts[0]` on. There must be room for all."""
+    at = np.uint64(starts[0])
     for row in range(rows.shape[0]):
-        at = np.uint64(starts[row] if indices.size else 0)
         for field in range(rows.shape[1]):
-            value, place = rows[row, field], places[field]
-            if is_code[field]:
-                place += np.int32(max(value, 0))
-                value = np.float32(value >= 0)
-            if indices.size:
-                values[at], indices[at] = value, place
-                at += np.uint64(value != 0)
-            else:
-                values[np.uint64(row * width + place)] = value
-        if indices.size:
-            starts[row + 1] = at
+            value, place = _placed(rows[row, field], places[field], is_code[field])
+            values[at], indices[at] = value, place
+            at += np.uint64(value != 0)
+        starts[row + 1] = at

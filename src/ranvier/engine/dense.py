@@ -3,8 +3,8 @@
 import numpy as np
 
 from ranvier.engine.codes import Rule
-from ranvier.engine.jit import inlined
-from ranvier.engine.matmul import product, sparse_product, transpose_strip
+from ranvier.engine.jit import inlined, kernel
+from ranvier.engine.matmul import add_to, product, sparse_product, transpose_strip
 from ranvier.engine.plan import INPUT
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.simd import lanes_of
@@ -20,24 +20,63 @@ def _sources(work: Work, op: Record) -> Pointer:
 
 
 @inlined
-def forward(work: Work, op: Record, rows: Pointer, first: int, count: int) -> None:
+def share(total: int, grain: int, part: int, parts: int) -> tuple[int, int]:
+    """Where one part of `total` things starts and ends, cut at multiples of `grain`."""
+    low, high = 0, total
+    if parts > 1:
+        grains = (total + grain - 1) // grain
+        low, high = grains * part // parts * grain, min(grains * (part + 1) // parts * grain, total)
+    return low, high
+
+
+@kernel
+def _first_entry(starts: Pointer, indices: Pointer, row: int, column: int) -> int:
+    """The place of a sparse row's first entry in `column` or a later one."""
+    at, span = starts[row], starts[row + 1] - starts[row]
+    while span > 0 and column > 0:
+        half = span // 2
+        passed = indices[at + half] < column
+        at += (half + 1) * passed
+        span = span - half - 1 if passed else half
+    return at
+
+
+@inlined
+def forward(work: Work, op: Record, rows: Pointer, first: int, count: int, piece: int, pieces: int) -> None:
+    """The sum over one piece of the inputs. Pieces after the first go to `partial_sums`."""
     batch, stride = work.settings.batch, op.stride
+    low, high = share(op.inputs, lanes_of(work.weights), piece, pieces)
     weights = work.weights + op.weights
     out = work.values + (op.target * batch + first * stride)
     start, start_row = (weights + op.inputs * stride, 0) if op.has_bias else (out, stride)
+    if piece:
+        out, start, start_row = work.partial_sums + ((piece - 1) * batch + first) * stride, work.zeros, 0
     if op.source == INPUT and work.settings.sparse:
         for place in range(count):
-            begin = work.starts[rows[first + place]]
-            filled = work.starts[rows[first + place] + 1] - begin
-            base, row = start + place * start_row, out + place * stride
+            row = rows[first + place]
+            begin = _first_entry(work.starts, work.indices, row, low)
+            end = (
+                work.starts[row + 1]
+                if high == op.inputs
+                else _first_entry(work.starts, work.indices, row, high)
+            )
+            base, sums = start + place * start_row, out + place * stride
             sparse_product(
-                work.inputs + begin, work.indices + begin, filled, weights, stride, base, row, op.units
+                work.inputs + begin, work.indices + begin, end - begin, weights, stride, base, sums, op.units
             )
     else:
-        source = _sources(work, op) + first * op.source_stride
+        source, right = _sources(work, op) + (first * op.source_stride + low), weights + low * stride
         product(
-            source, op.source_stride, 1, weights, start, start_row, out, stride, count, op.inputs, op.units
+            source, op.source_stride, 1, right, start, start_row, out, stride, count, high - low, op.units
         )
+
+
+@inlined
+def add_pieces(work: Work, op: Record, first: int, count: int) -> None:
+    batch, stride = work.settings.batch, op.stride
+    for piece in range(work.settings.pieces - 1):
+        partial = work.partial_sums + (piece * batch + first) * stride
+        add_to(work.values + (op.target * batch + first * stride), partial, count * stride)
 
 
 @inlined
@@ -84,14 +123,7 @@ def _skip_inputs_below(work: Work, rows: Pointer, count: int, low: int) -> None:
     """Point each example's cursor at its first entry for input `low` or later."""
     cursors = work.bucket_indices + GRADIENT_ROWS * ((work.settings.batch | 1) + 1)
     for place in range(count):
-        indices = work.indices + work.starts[rows[place]]
-        below, span = 0, work.starts[rows[place] + 1] - work.starts[rows[place]]
-        while span > 0 and low > 0:
-            half = span // 2
-            passed = indices[below + half] < low
-            below += (half + 1) * passed
-            span = span - half - 1 if passed else half
-        cursors[place] = below
+        cursors[place] = _first_entry(work.starts, work.indices, rows[place], low) - work.starts[rows[place]]
 
 
 @inlined
@@ -104,12 +136,10 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
     sparse = op.source == INPUT and settings.sparse != 0
     mirrored = op.source != INPUT and settings.rule != _ACCUMULATE
 
-    low, high = 0, op.inputs
-    if settings.parts > 1:
-        grain = lanes if mirrored else 1  # the mirror is written a vector at a time
-        grains = (op.inputs + grain - 1) // grain
-        low = grains * part // settings.parts * grain
-        high = min(grains * (part + 1) // settings.parts * grain, op.inputs)
+    one = work.zeros + settings.widest
+    # The mirror is written a vector at a time, and the pieces of a wide layer are cut likewise.
+    grain = lanes if mirrored or settings.pieces > 1 else 1
+    low, high = share(op.inputs, grain, part, settings.parts)
     if sparse:
         _skip_inputs_below(work, rows, count, low)
 
@@ -118,16 +148,22 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
     while low < end:
         is_bias = low == op.inputs
         height = 1 if is_bias else min(high - low, GRADIENT_ROWS)
+        left, left_step = (one, 0) if is_bias else (sources + low, op.source_stride)
+        gradients, factors, update_rows, update_columns = work.workspace, one, 1, height * stride
         if sparse and not is_bias:
             _sparse_gradients(work, op, rows, count, deltas, low, height)
+        elif count == 1:  # One example's gradient is its inputs times its deltas, with nothing to sum.
+            gradients, factors, update_rows, update_columns = deltas, left, height, op.units
         else:
-            left, step = (work.zeros + settings.widest, 0) if is_bias else (sources + low, op.source_stride)
-            product(left, 1, step, deltas, work.zeros, 0, work.workspace, stride, height, count, op.units)
+            product(left, 1, left_step, deltas, work.zeros, 0, gradients, stride, height, count, op.units)
         update(
             weights + low * stride,
             settings.weight_plane,
-            work.workspace,
-            height * stride,
+            gradients,
+            factors,
+            update_rows,
+            stride,
+            update_columns,
             settings.rule,
             1 / count,
             rate,

@@ -200,3 +200,9 @@ def trim_row(source: Address, count: Index, out: Address) -> None:
     """Copy a padded row to an unpadded one."""
     with loop(count, source.lanes) as at:
         (out + at).store_first(count - at, (source + at).load())
+
+
+@emitted
+def add_to(sums: Address, more: Address, count: Index) -> None:
+    with loop(count, sums.lanes) as at:
+        (sums + at).store((sums + at).load() + (more + at).load())

@@ -18,15 +18,22 @@ _LOOK_AHEAD = 16
 
 
 @inlined
-def gather(work: Work, rows: Pointer, first: int, count: int, n_rows: int) -> None:
-    head = work.operations[0]
-    width, stride, sparse = head.inputs, head.source_stride, work.settings.sparse
+def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows: int) -> None:
+    """Gather one piece of the inputs, and take it through the first product."""
+    settings, head = work.settings, work.operations[0]
+    width, stride = head.inputs, head.source_stride
+    low, high = dense.share(width, lanes_of(work.weights), piece, settings.pieces)
     for place in range(first, first + count):
         coming = rows[min(place + _LOOK_AHEAD, n_rows - 1)]
-        prefetch(work.targets + coming * work.settings.target_columns)
-        if not sparse:
-            prefetch(work.inputs + coming * width)
-            pad_row(work.inputs + rows[place] * width, width, work.batch_inputs + place * stride)
+        prefetch(work.targets + coming * settings.target_columns)
+        if not settings.sparse:
+            prefetch(work.inputs + (coming * width + low))
+            pad_row(
+                work.inputs + (rows[place] * width + low),
+                high - low,
+                work.batch_inputs + (place * stride + low),
+            )
+    dense.forward(work, head, rows, first, count, piece, settings.pieces)
 
 
 @inlined
@@ -51,11 +58,13 @@ def score(work: Work, tail: Record, rows: Pointer, first: int, count: int, losse
 
 @inlined
 def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None:
+    """Go on from the first product."""
     settings = work.settings
-    for index in range(work.n_operations):
+    dense.add_pieces(work, work.operations[0], first, count)
+    for index in range(1, work.n_operations):
         op = work.operations[index]
         if op.kind == DENSE:
-            dense.forward(work, op, rows, first, count)
+            dense.forward(work, op, rows, first, count, 0, 1)
             continue
         at = op.target * settings.batch + first * op.stride
         activate(

@@ -79,6 +79,9 @@ class Sweeper:
         settings["stage"], settings["batch"], settings["seed"] = stage, batch, -1
         settings["sparse"], settings["widest"] = inputs.sparse, plan.widest
         settings["plane"] = self._plane = batch * plan.row_size
+        # Pieces pay where their sums are far fewer than the weights. Their number must not depend on the threads.
+        room = n_inputs // (3 * max(batch, 16)) if stage == LEARN else 0
+        settings["pieces"] = self._pieces = 4 if room >= 8 else 2 if room >= 2 else 1
         settings["weight_plane"] = plan.weight_size
         settings["cores"] = available_cores() if self._threads > 1 else 1
         targets, row_weights = np.empty((0, 0), plan.dtype), None
@@ -97,7 +100,8 @@ class Sweeper:
     def _allocate_scratch(self, stage: int) -> tuple[np.ndarray, ...]:
         plan, batch = self.plan, self.batch
         gathered = 0 if self.inputs.sparse else batch * plan.input.stride
-        size = 3 * self._plane + 2 * plan.widest + gathered
+        partial = (self._pieces - 1) * batch * plan.blocks[0].target.stride
+        size = 3 * self._plane + 2 * plan.widest + partial + gathered
         limits.require_memory(
             size * plan.dtype.itemsize, f"A batch of {batch:,} rows", "Use a smaller batch_size."
         )

@@ -125,10 +125,6 @@ class Vector:
     def is_number(self) -> Condition:
         return self.builder.fcmp_ordered("ord", self.value, self.value)
 
-    def roughly_over(self, other: Vector) -> Vector:
-        """The quotient, perhaps from a refined estimate of the reciprocal. Neither side may be infinite."""
-        return self.like(self.builder.fdiv(self.value, other.value, flags=(*_FUSE, "arcp", "ninf")))
-
     def sqrt(self) -> Vector:
         return self._intrinsic("sqrt")
 

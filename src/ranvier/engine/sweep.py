@@ -1,9 +1,11 @@
 """The step loop: the one compiled entry to every forward and backward pass.
 
-A step has two halves. The first takes the batch's rows forward and back and is cut up by rows; the
-second finds gradients and moves the weights and is cut up by weights. Neither cut changes the order
-of any sum, so the result is the same for any number of threads. Every thread runs this same loop and
-claims the parts that are still free, so one that comes late or leaves is not waited for.
+A step first takes the batch's rows forward and back, cut up by rows. Then it finds gradients and moves
+the weights, cut up by weights. With many inputs a phase comes before these: the first product is summed
+in a fixed number of pieces, so that each thread reads only the weights that it moves.
+
+No cut changes the order of any sum, so the result is the same for any number of threads. Every thread
+runs this same loop and claims the parts that are still free, so one that comes late is not waited for.
 """
 
 import math
@@ -31,6 +33,7 @@ from ranvier.engine.work import BACKWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS,
 # Words on the board lie two cache lines apart: the count of finished parts, then a ticket for each part.
 BOARD_STEP = 16
 _SPINS_BEFORE_YIELD = 4000
+_PIECES, _ROWS, _WEIGHTS = range(3)
 _ADAM = int(Rule.adam)
 
 
@@ -67,7 +70,8 @@ def sweep(
 ) -> None:
     """Take the examples in `order` batch by batch. `rates` has one for each step, or none."""
     settings = all_settings[0]
-    batch, parts, plane = settings.batch, settings.parts, settings.plane
+    batch, parts, pieces, plane = settings.batch, settings.parts, settings.pieces, settings.plane
+    partial_size = (pieces - 1) * batch * operations[0].stride
     own = start_of(thread_floats) + thread * thread_floats.shape[1]
     work = Work(
         settings,
@@ -78,6 +82,7 @@ def sweep(
         start_of(scratch),
         start_of(scratch) + plane,
         start_of(scratch) + 2 * plane,
+        start_of(scratch) + (3 * plane + 2 * settings.widest + partial_size),
         start_of(scratch) + (3 * plane + 2 * settings.widest),
         start_of(scratch) + 3 * plane,
         own,
@@ -108,28 +113,32 @@ def sweep(
             first_power, second_power = first_power * settings.beta_1, second_power * settings.beta_2
             rate *= math.sqrt(1 - second_power) / (1 - first_power)
 
-        for half in range(2 if settings.stage == LEARN else 1):
+        for phase in range(_PIECES if pieces > 1 else _ROWS, _WEIGHTS + (settings.stage == LEARN)):
             for turn in range(parts):
-                part, first, count = 0, 0, size
+                part = 0
                 if parts > 1:
                     part = (thread + turn) % parts
                     place_on_board = finished + (part + 1) * BOARD_STEP
                     if atomic_read(place_on_board) != ticket or not claim(place_on_board, ticket):
                         continue
-                    first = size * part // parts
-                    count = size * (part + 1) // parts - first
 
-                if half == 0:
-                    passes.gather(work, rows, first, count, order.size - begin)
-                    passes.forward(work, rows, first, count, draw(settings.seed, first_step + step))
-                    for place in range(first, first + count if outputs.size else first):
+                # In the first phase, each piece of each row is one item to share out.
+                first, end = dense.share(size * pieces if phase == _PIECES else size, 1, part, parts)
+                if phase == _PIECES or (phase == _ROWS and pieces == 1):
+                    for piece in range(pieces):
+                        top, bottom = max(first - piece * size, 0), min(end - piece * size, size)
+                        if top < bottom:
+                            passes.begin(work, rows, top, bottom - top, piece, order.size - begin)
+                if phase == _ROWS:
+                    passes.forward(work, rows, first, end - first, draw(settings.seed, first_step + step))
+                    for place in range(first, end if outputs.size else first):
                         scores = work.values + (tail.target * batch + place * tail.stride)
                         trim_row(scores, tail.units, start_of(outputs) + (begin + place) * tail.units)
                     if settings.stage >= SCORE:
-                        passes.score(work, tail, rows, first, count, start_of(losses) + begin)
+                        passes.score(work, tail, rows, first, end - first, start_of(losses) + begin)
                     if settings.stage >= BACKWARD:
-                        passes.backward(work, first, count)
-                else:
+                        passes.backward(work, first, end - first)
+                if phase == _WEIGHTS:
                     for index in range(work.n_operations):
                         if work.operations[index].kind == DENSE:
                             dense.learn(work, work.operations[index], rows, size, part, rate, decay)

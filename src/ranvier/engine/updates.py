@@ -13,7 +13,10 @@ def update(
     weights: Address,
     plane: Index,
     gradients: Address,
-    count: Index,
+    factors: Address,
+    rows: Index,
+    stride: Index,
+    columns: Index,
     code: Index,
     share: Vector,
     rate: Vector,
@@ -24,26 +27,27 @@ def update(
     epsilon: Vector,
     any_frozen: Index,
 ) -> None:
-    """Move `count` weights. `penalty` joins the gradient (L2); `decay` acts apart from it (AdamW).
+    """Move a block of weights. Each row's summed gradient is `gradients` times its own of `factors`.
 
-    `share` turns the batch's summed gradient into its mean. Adam's correction for its start at zero is
-    already in `rate`.
+    `share` makes it the batch's mean. `penalty` joins the gradient (L2); `decay` acts apart from it
+    (AdamW). Adam's correction for its start at zero is already in `rate`.
     """
     for rule in cases(code, Rule):
-        with loop(count, weights.lanes) as at:
-            place = weights + at
+        with loop(rows) as row, loop(columns, weights.lanes) as at:
+            place = weights + (row * stride + at)
             first, second = place + plane * FIRST_MOMENT, place + plane * SECOND_MOMENT
+            summed, factor = (gradients + at).load(), (factors + row).load_one()
             if rule is Rule.accumulate:
-                first.store(first.load() + (gradients + at).load())
+                first.store(first.load() + summed * factor)
                 continue
             weight = place.load()
-            gradient = ((gradients + at).load() + penalty * weight) * share
+            gradient = summed * (factor * share) + penalty * share * weight
             if rule is Rule.adam:
                 mean = beta_1 * first.load() + (1 - beta_1) * gradient
                 square = beta_2 * second.load() + (1 - beta_2) * gradient * gradient
                 first.store(mean)
                 second.store(square)
-                step = (rate * mean).roughly_over(square.sqrt() + epsilon)
+                step = rate * mean / (square.sqrt() + epsilon)
             else:
                 step = beta_1 * first.load() + rate * gradient
                 first.store(step)

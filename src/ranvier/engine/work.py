@@ -17,7 +17,8 @@ SETTINGS = np.dtype(
     [
         ("stage", np.int64),
         ("batch", np.int64),
-        ("parts", np.int64),  # the pieces that each half of a step is cut into, for the threads
+        ("parts", np.int64),  # that each phase of a step is cut into, for the threads
+        ("pieces", np.int64),  # of the inputs, which the first product is summed over apart
         ("cores", np.int64),
         ("sparse", np.int64),
         ("plane", np.int64),  # scratch holds values, slopes, deltas and inputs this far apart
@@ -51,6 +52,7 @@ class Work(NamedTuple):
     slopes: Pointer
     deltas: Pointer
     batch_inputs: Pointer
+    partial_sums: Pointer
     zeros: Pointer  # a row of them, then a single 1
     workspace: Pointer  # this thread's own, as are the next two: for scoring, then for gradients
     bucket_values: Pointer

@@ -55,7 +55,7 @@ def build_problem(
         targets = model.decoder.targets(part.encoded).astype(dtype, order="C")
         weights = None if part.weights is None else (part.weights / unit).astype(dtype)
         return Examples(
-            model.encoder.encode(part.raw, dtype), targets, choice.loss, choice.parameter, weights
+            model.encoder.encode(part.raw, dtype, n_jobs), targets, choice.loss, choice.parameter, weights
         )
 
     learned = Sample(examples(training), rows)
