@@ -18,14 +18,20 @@ def require_at_most(count: int, limit: int, what: str, remedy: str) -> None:
         raise InputError(f"Ranvier takes at most {limit:,} {what}, but there are {count:,}. {remedy}")
 
 
-def require_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse to start on something of `size` bytes that this machine cannot hold."""
-    if size < _ALWAYS_FITS:
-        return
+def free_memory() -> int:
     import psutil
 
-    free = psutil.virtual_memory().available
-    if size > free:
+    return psutil.virtual_memory().available
+
+
+def how_many_fit(size: int, wanted: int) -> int:
+    """How many of `wanted` tasks of `size` bytes each to run at once."""
+    return wanted if size * wanted < _ALWAYS_FITS else min(max(free_memory() // (2 * size), 1), wanted)
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse to start on something of `size` bytes that this machine cannot hold."""
+    if size >= _ALWAYS_FITS and size > (free := free_memory()):
         raise InputError(
             f"{what} needs {size / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB is free. {remedy}"
         )

@@ -170,6 +170,13 @@ def test_shapes_are_checked_before_the_engine_sees_them():
     network, examples, _ = setting((3, 4), "tanh", "softmax", n_rows=5)
     with pytest.raises(ValueError, match="takes 3 inputs"):
         network.outputs(Inputs.dense(np.zeros((5, 4))))
+    with pytest.raises(ValueError, match="do not make a matrix"):
+        network.outputs(Inputs((1000, 3), np.zeros(3)))
+    with pytest.raises(ValueError, match="do not make a matrix"):
+        network.outputs(as_inputs(np.eye(4), compressed=True)._replace(shape=(4, 3)))
+    for row in (-1, 5):
+        with pytest.raises(ValueError, match="row numbers"):
+            Evaluator(network.plan, examples)(network.padded, np.array([row]))
     with pytest.raises(ValueError, match="Class numbers"):
         engine_gradient(network, examples._replace(targets=np.full((5, 1), 4.0)))
     with pytest.raises(ValueError, match="Targets must have shape"):

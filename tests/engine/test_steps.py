@@ -1,5 +1,7 @@
 """Training steps: the update rules, dropout, shuffling and threads."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -143,3 +145,24 @@ def test_a_map_keeps_its_order_and_passes_on_a_failure():
     with pytest.raises(ZeroDivisionError):
         list(team.TEAM.map(lambda item: 1 / (item - 9), range(20), None))
     assert team.TEAM.callers[0] == 0
+
+
+def test_a_thread_can_train_on_after_the_main_one_has_ended():
+    script = """
+import threading
+import numpy as np
+from ranvier import MLPRegressor
+
+X = np.random.default_rng(0).normal(size=(3000, 20))
+models = [MLPRegressor(solver=solver, max_iter=2).fit(X, X[:, 0]) for solver in ("adam", "lm")]
+
+def late():
+    threading.main_thread().join()
+    print(*(model.fit(X, X[:, 0]).n_iter_ for model in models))
+
+threading.Thread(target=late).start()
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300).stdout
+        == "2 2\n"
+    )

@@ -1,7 +1,9 @@
 """The automatic choices."""
 
 import numpy as np
+import polars as pl
 import pytest
+from scipy import sparse
 
 from ranvier import MLPClassifier, MLPRegressor
 
@@ -43,3 +45,18 @@ def test_coin_flips_do_not_make_a_confident_model(rows, parameters):
     flips = np.random.default_rng(1).integers(2, size=2000)
     model = MLPClassifier(random_state=0, **parameters).fit(X[:rows], flips[:rows])
     assert -model.predict_log_proba(X[1000:])[np.arange(1000), flips[1000:]].mean() < 0.85
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pl.DataFrame])
+def test_copies_of_training_rows_are_not_what_training_stops_by(form):
+    noisy = X[:400, 0] + np.random.default_rng(1).normal(0, X[:, 0].std(), 400)  # R² can reach 0.5
+    rows = np.column_stack([X[:400], np.random.default_rng(2).normal(size=(400, 6))])
+    model = MLPRegressor(random_state=0).fit(form(np.tile(rows, (3, 1))), np.tile(noisy, 3))
+    assert model.best_validation_score_ < 0.7
+
+
+@pytest.mark.parametrize("solver", ["auto", "lm"])
+def test_no_pattern_of_a_lookup_table_is_held_out_whole(solver):
+    rows = np.tile(np.arange(32)[:, None] >> np.arange(5) & 1, (20, 1))
+    answers = np.tile(np.random.default_rng(0).normal(size=32), 20)
+    assert MLPRegressor(solver=solver, random_state=0).fit(rows, answers).score(rows, answers) > 0.95

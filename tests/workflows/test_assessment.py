@@ -4,12 +4,14 @@ import pytest
 from sklearn import metrics
 
 from ranvier import MLPClassifier
+from ranvier.data.encoder import Raw
 from ranvier.data.reading import ReadOptions
+from ranvier.data.splits import copy_groups
 from ranvier.workflows.assessment import assess_once
 from ranvier.workflows.labelled import Rows, read_labelled
 from ranvier.workflows.learner import Learner
 from ranvier.workflows.scores import score_model
-from ranvier.workflows.splitting import copy_groups, hold_out
+from ranvier.workflows.splitting import rows_to_score
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def test_nothing_is_learned_from_held_out_rows(assess, monkeypatch):
     monkeypatch.setattr(Learner, "fit", lambda *arguments: fitted.append(fit(*arguments)) or fitted[-1])
     x = np.linspace(0, 1, 50)
     frame = pl.DataFrame({"x": x, "y": x**2})
-    held = hold_out(Rows(frame[["x"]], frame[["y"]], None), np.arange(50), seed=0)
+    held = rows_to_score(Rows(frame[["x"]], frame[["y"]], None), np.arange(50), seed=0)
     assess(frame)
     assess(frame.with_columns(pl.when(pl.Series(held)).then(pl.all() + 100).otherwise(pl.all()).name.keep()))
     assert np.array_equal(*(estimator.predict(x[:, None]) for estimator in fitted))
@@ -66,7 +68,7 @@ def test_every_class_stays_in_training_and_copies_stay_together(seed):
     X = pl.DataFrame(random.normal(size=(80, 4))[random.integers(80, size=120)])
     y = pl.DataFrame({"y": random.choice(["a", "b"], 110).tolist() + list("cdefghiijj")})
     rows = Rows(X, y, None)
-    held = hold_out(rows, copy_groups(X), seed)
+    held = rows_to_score(rows, copy_groups(Raw.infer(X)), seed)
     assert held.any()
     assert rows.where(~held).labels == rows.labels
     assert not set(X.filter(held).rows()) & set(X.filter(~held).rows())

@@ -25,6 +25,20 @@ class Inputs(NamedTuple):
     def sparse(self) -> bool:
         return self.starts.size > 0
 
+    def check(self) -> None:
+        n_rows, width = self.shape
+        if self.sparse:
+            ends = self.starts.size, self.starts[0], self.starts[-1], self.indices.size
+            sound = (
+                ends == (n_rows + 1, 0, self.values.size, self.values.size)
+                and np.diff(self.starts).min() >= 0
+            )
+            sound = sound and self.indices.min(initial=0) >= 0 and self.indices.max(initial=0) < width
+        else:
+            sound = self.values.size == n_rows * width
+        if not sound:
+            raise ValueError(f"The arrays do not make a matrix of shape {self.shape}.")
+
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Some rows, as a dense matrix."""
         if not self.sparse:

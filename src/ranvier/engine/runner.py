@@ -53,6 +53,7 @@ class Sweeper:
     ) -> None:
         self.plan = plan
         self.inputs = inputs = data.inputs if isinstance(data, Examples) else data
+        inputs.check()
         n_rows, n_inputs = inputs.shape
         if n_inputs != plan.input.units:
             raise ValueError(f"The network takes {plan.input.units} inputs, got {n_inputs}.")
@@ -79,7 +80,7 @@ class Sweeper:
         settings["stage"], settings["batch"], settings["seed"] = stage, batch, -1
         settings["sparse"], settings["widest"] = inputs.sparse, plan.widest
         settings["plane"] = self._plane = batch * plan.row_size
-        # Pieces pay where their sums are far fewer than the weights. Their number must not depend on the threads.
+        # Pieces pay where their sums are far fewer than the weights. Threads have no say in their number.
         room = n_inputs // (3 * max(batch, 16)) if stage == LEARN else 0
         settings["pieces"] = self._pieces = 4 if room >= 8 else 2 if room >= 2 else 1
         settings["weight_plane"] = plan.weight_size
@@ -127,6 +128,11 @@ class Sweeper:
     ) -> np.ndarray:
         """Sweep over `rows` and give each one's loss."""
         dtype, batch = self.plan.dtype, self.batch
+        if (
+            weights.size < self.plan.weight_size
+            or rows.view(np.uint64).max(initial=0) >= self.inputs.shape[0]
+        ):
+            raise ValueError("The weights or the row numbers do not suit this plan and these rows.")
         losses = np.empty(rows.size, dtype)
         if outputs is None:
             outputs = np.empty((0, 0), dtype)

@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+
+from ranvier import limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,6 +40,16 @@ def thread_limit(n_jobs: int | None) -> int:
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 
+def _start(
+    pool: ThreadPoolExecutor, function: Callable[..., Result], *arguments: Any
+) -> Callable[[], Result]:
+    """Set work going, and give the call that fetches its result."""
+    try:
+        return pool.submit(function, *arguments).result
+    except RuntimeError:  # Pools take no work once the main thread has ended, though other threads run on.
+        return partial(function, *arguments)
+
+
 class _Team:
     def __init__(self) -> None:
         self.reset()
@@ -60,31 +72,32 @@ class _Team:
             return kernel(*arguments, self.callers, 0)
         with self._busy(1):
             for thread in range(1, min(threads, self._share()) if threads > 1 else 0):
-                self._helpers.submit(kernel, *arguments, self.callers, thread)
+                _start(self._helpers, kernel, *arguments, self.callers, thread)
             return kernel(*arguments, self.callers, 0)
 
     def map(
-        self, function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+        self, function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, size: int = 0
     ) -> Iterator[Result]:
         """`function` of each item in order, worked out on several threads and only a few items ahead.
 
-        If the caller fails or is interrupted, the other threads stop at their next kernel.
+        Each takes `size` bytes, which limits the threads. If the caller fails or is interrupted,
+        the other threads stop at their next kernel.
         """
         threads = 1 if len(items) < 2 or hasattr(self._task, "abandoned") else thread_limit(n_jobs)
         threads = min(threads, len(items), max(available_cores() - self.callers[0], 1)) if threads > 1 else 1
-        if threads == 1:
+        if (threads := limits.how_many_fit(size, int(threads))) == 1:
             yield from map(function, items)
             return
         abandoned = threading.Event()
         pool = ThreadPoolExecutor(threads, "ranvier", lambda: setattr(self._task, "abandoned", abandoned))
         try:
             with self._busy(threads):
-                started = deque(pool.submit(function, item) for item in items[: 2 * threads])
+                started = deque(_start(pool, function, item) for item in items[: 2 * threads])
                 for item in items[2 * threads :]:
-                    yield started.popleft().result()
-                    started.append(pool.submit(function, item))
+                    yield started.popleft()()
+                    started.append(_start(pool, function, item))
                 while started:
-                    yield started.popleft().result()
+                    yield started.popleft()()
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)

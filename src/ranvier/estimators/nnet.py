@@ -166,7 +166,7 @@ class Nnet(Results):
         layers = (*hidden, Dense(decoder.n_outputs))
         architecture = Architecture(encoder.n_inputs, layers, skip=bool(self.skip and hidden))
         progress.solver = "bfgs" if architecture.n_weights <= _MOST_WEIGHTS_FOR_BFGS else "lbfgs"
-        require_room(progress.solver, architecture.n_weights)
+        require_room(progress.solver, architecture)
         if self.Hess:
             limits.require_memory(32 * architecture.n_weights**2, "The Hessian", "Leave out Hess=True.")
         start = np.random.default_rng(progress.seed).uniform(-self.rang, self.rang, architecture.n_weights)

@@ -71,24 +71,6 @@ def build_problem(
     )
 
 
-def hold_out(
-    strata: np.ndarray | None, n_rows: int, share: float, random: np.random.Generator
-) -> np.ndarray | None:
-    """A mask of about `share` of the rows, drawn evenly from each stratum but never the whole of one."""
-    if share * n_rows < 2:
-        return None
-    order = random.permutation(n_rows)
-    firsts = np.zeros(1, np.int64)
-    if strata is not None:
-        order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-        firsts = np.flatnonzero(np.diff(strata[order], prepend=-1))
-    drawn = np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0
-    drawn[firsts] &= ~np.logical_and.reduceat(drawn, firsts)
-    held = np.zeros(n_rows, bool)
-    held[order] = drawn
-    return held
-
-
 def _scorer(sample: Sample, wanted: np.ndarray, decoder: Decoder) -> Callable[[np.ndarray], float]:
     """Accuracy or R² from raw scores. scikit-learn's input checks would cost more than a small epoch."""
     known = ~np.isnan(wanted)

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
 from ranvier.data.schema import Schema, list_some
+from ranvier.data.splits import copy_groups, hold_out
 from ranvier.data.targets import Decoder
 from ranvier.engine.team import TEAM
 from ranvier.errors import DataWarning, InputError
@@ -21,14 +22,14 @@ from ranvier.estimators.answers import Answers
 from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
 from ranvier.estimators.dataset import Dataset, merge_duplicates, stream_schema
 from ranvier.estimators.options import RULES, Options
-from ranvier.estimators.problems import LossChoice, Part, build_problem, hold_out
+from ranvier.estimators.problems import LossChoice, Part, build_problem
 from ranvier.estimators.watchers import print_iteration, progress_bar
 from ranvier.estimators.weights import OneNetwork, frozen_mask
 from ranvier.formats.checkpoint import Checkpoint
 from ranvier.model import Model
 from ranvier.network.initialise import random_network
 from ranvier.network.network import Architecture, Network, Parts
-from ranvier.solvers import bayes, require_room, solve
+from ranvier.solvers import bayes, memory_needed, require_room, solve
 from ranvier.solvers.monitor import Watcher
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.progress import Progress
@@ -124,7 +125,7 @@ class Trainer(Options, OneNetwork):
         if checkpoint:
             checkpoint.check_network(model.network, progress)
 
-        share = 0 if incremental else defaults.held_out_share(self, solver, size.rows)
+        share = 0 if incremental else defaults.held_out_share(self, solver, raw.n_rows)
         problem = self._problem(model, raw, data, validation, share, progress.seed, incremental)
         if previous and (matching := model.matching(previous)):
             # New rows moved the scaling. Keep the answers so far, unless the old weights suit them better.
@@ -171,7 +172,7 @@ class Trainer(Options, OneNetwork):
                 encoder, decoder = previous.encoder, previous.decoder
         sizes_so_far = self.hidden_layer_sizes_ if previous else None
         architecture = defaults.architecture(self, solver, encoder.n_inputs, decoder.n_outputs, sizes_so_far)
-        require_room(solver, architecture.n_weights)
+        require_room(solver, architecture)
         if previous is None:
             return Model(encoder, self._random_network(architecture, solver, seed), decoder)
         if architecture.shapes != previous.network.architecture.shapes:
@@ -204,14 +205,14 @@ class Trainer(Options, OneNetwork):
     ) -> Problem:
         decoder = model.decoder
         training = Part(raw, decoder.encode(data.y), data.weights)
-        judged: Part | np.ndarray | None
+        judged: Part | np.ndarray | None = None
         if validation:
             wanted = validation.with_target_order(decoder.names).y
             judged = Part(model.encoder.read(validation.X), decoder.encode(wanted), None)
             judged = self._weigh_classes(decoder, judged, training)
-        else:
+        elif share * raw.n_rows >= 2:
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
-            judged = hold_out(strata, raw.n_rows, share, np.random.default_rng([seed, _HOLD_OUT]))
+            judged = hold_out(copy_groups(raw), strata, share, np.random.default_rng([seed, _HOLD_OUT]))
         training = self._weigh_classes(decoder, training, training)
         # Class weights would cancel against their own mean in a batch that holds just one class.
         usual = None if not incremental else 1.0 if data.weights is None else float(data.weights.mean())
@@ -241,7 +242,8 @@ class Trainer(Options, OneNetwork):
 
         # These follow one fit at a time.
         watched = checkpoint or self.callback or self.verbose or self.progress
-        results = TEAM.map(attempt, range(attempts), 1 if watched else self.n_jobs)
+        size = memory_needed(recipe.solver, model.network.architecture)
+        results = TEAM.map(attempt, range(attempts), 1 if watched else self.n_jobs, size)
         model, progress = min(results, key=lambda result: result[1].demerit)
         return model, replace(progress, seed=first.seed)  # A warm start must hold out the same rows.
 

@@ -44,7 +44,7 @@ class OneNetwork(ModelEstimator):
         self.validation_loss_curve_ = progress.validation_losses or None
         self.validation_scores_ = progress.validation_scores or None
         validated = progress.judge != "training_loss"
-        self.best_loss_ = None if validated else min(progress.losses, default=np.inf)
+        self.best_loss_ = None if validated else progress.lowest_loss
         since_kept = len(progress.losses) - progress.kept_iteration
         self.best_validation_score_ = progress.validation_scores[-1 - since_kept] if validated else None
         self.effective_parameters_ = progress.state.get("effective_parameters")
@@ -55,10 +55,14 @@ class OneNetwork(ModelEstimator):
     def _all_or_nothing(self) -> Iterator[None]:
         """Undo what a fit did to the estimator, should it fail or be interrupted."""
         before = vars(self).copy()
+        curves = self.progress_.curves if self.__sklearn_is_fitted__() else ()
+        lengths = list(map(len, curves))
         try:
             yield
         except BaseException:
             self.__dict__ = before
+            for curve, length in zip(curves, lengths, strict=True):
+                del curve[length:]
             raise
 
     @property

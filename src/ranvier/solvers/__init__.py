@@ -8,7 +8,7 @@ import numpy as np
 
 from ranvier import limits
 from ranvier.errors import DivergenceError
-from ranvier.network.network import Network
+from ranvier.network.network import Architecture, Network
 from ranvier.solvers import anneal, bayes, bfgs, damped, lbfgs, steepest, stochastic
 from ranvier.solvers.blas import serial_blas
 from ranvier.solvers.monitor import Monitor, Watcher
@@ -30,21 +30,26 @@ SOLVERS: dict[str, Callable[[Problem, Recipe, Monitor], None]] = {
 # What a solver holds at once: matrices of weights by weights, or else copies of the weights.
 _MATRICES = {"lm": 6, "bayes": 7, "newton": 4, "bfgs": 2}
 _COPIES = {"lbfgs": 45, "anneal": 45}
-_USUAL_COPIES = 14
+_USUAL_COPIES = 9
+# In the engine's layout, where a narrow layer takes many times its size.
+_PADDED_COPIES = 6
 
 # A loss this many times that of an untrained network is no fit at all, even if it is finite.
 _RUNAWAY = 10
 
 
-def require_room(solver: str, n_weights: int) -> None:
-    """Refuse, before anything is allocated, a network that this solver could not hold in memory."""
+def memory_needed(solver: str, architecture: Architecture) -> int:
+    """Bytes for one fit on one thread, besides the data."""
+    dtype, n_weights = float_type(solver), architecture.n_weights
     copies = _MATRICES.get(solver, 0) * n_weights + _COPIES.get(solver, _USUAL_COPIES)
-    limits.require_memory(
-        n_weights * copies * float_type(solver).itemsize,
-        f"Training {n_weights:,} weights with {solver}",
-        "Use smaller layers"
-        + (", or solver='lbfgs' or 'adam'." if solver in _MATRICES else " or fewer inputs."),
-    )
+    return (n_weights * copies + _PADDED_COPIES * architecture.plan(dtype).weight_size) * dtype.itemsize
+
+
+def require_room(solver: str, architecture: Architecture) -> None:
+    """Refuse, before anything is allocated, a network that this solver could not hold in memory."""
+    other = ", or solver='lbfgs' or 'adam'." if solver in _MATRICES else " or fewer inputs."
+    what = f"Training {architecture.n_weights:,} weights with {solver}"
+    limits.require_memory(memory_needed(solver, architecture), what, f"Use smaller layers{other}")
 
 
 def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequence[Watcher] = ()) -> Network:

@@ -32,7 +32,9 @@ def gauss_newton(network: Network, sample: Sample, n_jobs: int | None) -> np.nda
 
     blocks = np.array_split(sample.rows, -(-sample.rows.size // _BLOCK_ROWS))
     work = sample.rows.size * size**2 * network.architecture.sizes[-1]
-    products = TEAM.map(of_block, blocks, n_jobs if work > _WORTH_THREADS else 1)
+    products = TEAM.map(
+        of_block, blocks, n_jobs if work > _WORTH_THREADS else 1, 8 * size * (3 * size + _BLOCK_ROWS)
+    )
     matrix = next(products)
     for product in products:
         matrix += product

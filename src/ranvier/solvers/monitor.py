@@ -44,6 +44,7 @@ class Monitor:
         progress.epochs += 1
         progress.rows_seen += self.problem.training.rows.size
         progress.losses.append(loss * self.problem.loss_unit)
+        progress.lowest_loss = min(progress.lowest_loss, progress.losses[-1])
         weights = arrays["weights"] if candidate is None else candidate
         measure, stalled = self._judge(loss, weights)
 

@@ -49,7 +49,7 @@ class Objective:
         return loss / self._training.weight + self.penalty(weights)
 
     def hessian(self, free: np.ndarray) -> np.ndarray:
-        """All second derivatives, to about nine digits, by central differences of the exact gradient."""
+        """All second derivatives, by central differences of the exact gradient."""
         architecture = self.problem.network.architecture
         inputs = self._training.examples.inputs
         # A weight on a large input must move by less.

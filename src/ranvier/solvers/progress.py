@@ -1,5 +1,6 @@
 """Where training stands: enough to report on it, and to go on exactly as if it had never paused."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ class Progress:
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)
     validation_scores: list[float] = field(default_factory=list)
+    lowest_loss: float = math.inf
 
     iterations: int = 0  # in this call
     kept_iteration: int = 0  # the place in the curves of the weights kept, from 1
@@ -30,6 +32,10 @@ class Progress:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
+    def curves(self) -> tuple[list[float], ...]:
+        return self.losses, self.validation_losses, self.validation_scores
+
+    @property
     def kept_weights(self) -> np.ndarray:
         return self.arrays.get("kept", self.arrays["weights"])
 
@@ -41,12 +47,14 @@ class Progress:
         return -self.state["log_evidence"] if "log_evidence" in self.state else self.losses[-1]
 
     def next_call(self, moments: bool) -> "Progress":
-        """A copy for training on from the kept weights, with the curves so far and perhaps the moments."""
+        """The record for training on from the kept weights, perhaps with the moments.
+
+        It adds to the same curves, since copying them would make a stream of calls quadratic.
+        """
         following = Progress(
-            self.seed, epochs=self.epochs, rows_seen=self.rows_seen, losses=self.losses.copy()
+            self.seed, epochs=self.epochs, rows_seen=self.rows_seen, lowest_loss=self.lowest_loss
         )
-        following.validation_losses = self.validation_losses.copy()
-        following.validation_scores = self.validation_scores.copy()
+        following.losses, following.validation_losses, following.validation_scores = self.curves
         if moments and "first_moment" in self.arrays:
             following.steps = self.steps
             following.arrays = {name: self.arrays[name] for name in ("first_moment", "second_moment")}

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ranvier.data.encoder import Raw
 from ranvier.data.reading.options import count
 from ranvier.data.schema import list_some
+from ranvier.data.splits import copy_groups
 from ranvier.errors import DataWarning
 from ranvier.workflows.labelled import Labelled, Rows
 from ranvier.workflows.learner import Learner
 from ranvier.workflows.scores import score_model
-from ranvier.workflows.splitting import copy_groups, count_repeats, hold_out
+from ranvier.workflows.splitting import count_repeats, rows_to_score
 
 if TYPE_CHECKING:
     from ranvier.formats.checkpoint import Checkpoint
@@ -30,8 +32,8 @@ def assess_once(
     used = [column.name for column in data.schema.columns if column.kind != "ignored"]
     rows = replace(data.rows, X=data.rows.X[used])
     if test is None:
-        groups = copy_groups(rows.X)
-        if (held := hold_out(rows, groups, seed)).any():
+        groups = copy_groups(Raw.of(data.rows.X, data.schema))
+        if (held := rows_to_score(rows, groups, seed)).any():
             return _assess_held_out(learner, data.rows, used, held, groups, checkpoint), None
     estimator = learner.fit(data.rows, checkpoint, whole=True)
     scored = data.rows if test is None else test

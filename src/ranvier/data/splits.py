@@ -1,0 +1,61 @@
+"""Choosing rows to hold out, so that none of them is a copy of a training row."""
+
+import numpy as np
+
+from ranvier.data.encoder import Raw
+from ranvier.data.sources import float_blocks, is_sparse
+
+_SAMPLED_VALUES = 4_000_000
+
+
+def copy_groups(raw: Raw) -> np.ndarray:
+    """For each row, the first row that it is a copy of, or else itself.
+
+    Where columns have so few values that rows coincide by chance, new rows will repeat old ones too.
+    Those are no copies, and to hold out whole groups of them would understate the score.
+    """
+    _, firsts, groups = np.unique(_hash_rows(raw), return_index=True, return_inverse=True)
+    if firsts.size == raw.n_rows or _coincide_by_chance(raw):
+        return np.arange(raw.n_rows)
+    return firsts[groups]
+
+
+def _hash_rows(raw: Raw) -> np.ndarray:
+    factors = np.random.default_rng(0).integers(2**64, size=raw.n_fields, dtype=np.uint64) | 1
+
+    def bits(values: np.ndarray) -> np.ndarray:
+        whole = (values + 0.0).view(np.uint64)  # -0 is 0
+        return whole ^ (whole >> 32)  # Round numbers differ only in their top bits.
+
+    if is_sparse(raw.values):
+        sums = np.cumulative_sum(bits(raw.values.data) * factors[raw.values.indices], include_initial=True)
+        return np.diff(sums[raw.values.indptr])
+    return np.concatenate([bits(block) @ factors for _, block in float_blocks(raw.values, raw.n_rows)])
+
+
+def _coincide_by_chance(raw: Raw) -> bool:
+    every = min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, raw.n_rows // 2)
+    values = [field[::every] for field in raw.values] if isinstance(raw.values, list) else raw.values[::every]
+    sample = raw._replace(values=values, n_rows=-(-raw.n_rows // every)).matrix()
+    matches = float(raw.n_rows)  # that a row can expect, if the columns were independent
+    for column in sample.T[np.ptp(sample, axis=0) != 0]:
+        matches *= ((np.unique_counts(column).counts / column.size) ** 2).sum()
+        if matches < 1:
+            return False
+    return True
+
+
+def hold_out(
+    groups: np.ndarray, strata: np.ndarray | None, share: float, random: np.random.Generator
+) -> np.ndarray:
+    """A mask of about `share` of the groups, drawn evenly from each stratum but never the whole of one."""
+    order = random.permutation(np.flatnonzero(groups == np.arange(groups.size)))
+    strata = np.zeros(groups.size, np.int32) if strata is None else strata.astype(np.int32)
+    order = order[np.argsort(strata[order], kind="stable")]
+    drawn = np.zeros(groups.size, bool)
+    drawn[order] = np.diff(np.floor(np.arange(order.size + 1) * share + 0.5)) > 0
+    left = np.bincount(strata, ~drawn[groups])
+    # A stratum with nothing left gets one group back. Copies may differ in stratum, so look at every row.
+    present, firsts = np.unique(strata, return_index=True)
+    drawn[groups[firsts[left[present] == 0]]] = False
+    return drawn[groups]
