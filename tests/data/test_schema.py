@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ranvier.data import levels as levels_module
 from ranvier.data.schema import Schema, is_frame
 from ranvier.errors import DataWarning, InputError
+from ranvier.formats.records import pack, unpack
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,7 +60,7 @@ def test_every_kind_of_table_reads_alike(make):
     ]
     assert_allclose(schema.read(make(MIXED)), expected)
     assert_allclose(schema.read(pl.DataFrame(MIXED)), expected)
-    assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
+    assert unpack(json.loads(json.dumps(pack(schema, Schema, {}, ""))), Schema, {}, "") == schema
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["unused", "b", "a"])])
@@ -249,11 +250,18 @@ def test_too_many_categories(monkeypatch):
 
 @pytest.mark.parametrize("junk", [None, 7, {}, [7], [["a", "a"]], ["days", "days"]])
 def test_damaged_json_is_refused(junk):
-    good = Schema.infer(pl.DataFrame(MIXED)).to_json()
-    damaged = [junk, *({**good, key: junk} for key in good)]
+    good = pack(Schema.infer(pl.DataFrame(MIXED)), Schema, {}, "")
+    damaged = [junk, *({**good, key: junk} for key in good if good[key] != junk and key != "asides")]
     for column in good["columns"]:
         damaged += [{**good, "columns": [{**column, key: junk}]} for key in column]
         damaged += [{**good, "columns": [{**column, key: "other"}]} for key in ("kind", "style")]
     for data in damaged:
         with pytest.raises(InputError):
-            Schema.from_json(data)
+            unpack(data, Schema, {}, "")
+
+
+def test_a_name_in_another_case_must_be_the_only_one():
+    schema = Schema.infer(pl.DataFrame({"Ab": [1.5], "c": [2.5]}))
+    assert list(schema.locate(["C", "x", "AB"], 3)) == [2, 0]
+    with pytest.raises(InputError, match="needs the column 'Ab'"):
+        schema.locate(["ab", "AB", "aB", "c"], 4)

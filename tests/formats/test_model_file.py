@@ -25,7 +25,7 @@ from .fuzz_loader import (
 )
 
 BINARY = FIXTURES[0].with_name("binary_table.rnv")
-NETWORK = "model.networks.0.architecture"
+NETWORK = "model.network.architecture"
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=250)
 seeded_randoms = st.integers(0, 2**32).map(random.Random)
@@ -113,7 +113,7 @@ def test_deep_nesting_is_refused(path):
         (f"{NETWORK}.layers.0.$kind", "Convolution", "newer Ranvier"),
         (f"{NETWORK}.layers.0.stride", 2, "newer Ranvier"),
         (f"{NETWORK}.layers", [{"$kind": "Dense", "units": 1}] * 1001, f"{limits.MAX_LAYERS:,} layers"),
-        ("model.networks", [], "0 networks"),
+        ("model.network", [], "wrong type"),
         ("model.encoder.schema.columns.1.levels", list("abcdef"), "inputs"),
         ("model.encoder.schema.columns", [], "fields"),
         ("model.decoder.positive", 2, "positive class"),

@@ -7,6 +7,7 @@ import pytest
 from ranvier import nnet
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
+from ranvier.formats.records import pack, unpack
 
 BY_WEIGHT = object()
 CASES = {
@@ -35,7 +36,7 @@ def test_the_model_matrix_is_rs(table, formula, matrix, library):
     X = table.drop(columns="y")
     if library == "polars":
         X = pl.from_pandas(X).cast({name: pl.Enum(list(X[name].cat.categories)) for name in ("dose", "sick")})
-    schema = Schema.from_json(fit_formula(formula, X).to_json())
+    schema = unpack(pack(fit_formula(formula, X), Schema, {}, ""), Schema, {}, "")
 
     def plain(name):
         return name.replace("`", "").replace('"', "'").replace(" ", "")

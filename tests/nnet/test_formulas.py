@@ -11,6 +11,7 @@ import pytest
 from ranvier import DataWarning, InputError, MLPRegressor, load, nnet, save
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
+from ranvier.formats.records import pack, unpack
 
 
 def matrix(formula, training, new):
@@ -123,7 +124,7 @@ def test_nothing_is_evaluated_as_python(table, monkeypatch):
         for name in ("eval", "exec"):
             patch.delattr(builtins, name)
         schema = fit_formula("y ~ scale(x) * C(cyl) + I(p^2)", X)
-        assert len(Schema.from_json(schema.to_json()).read(X)) == 6
+        assert len(unpack(pack(schema, Schema, {}, ""), Schema, {}, "").read(X)) == 6
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -161,7 +162,9 @@ def test_a_saved_formula_predicts_without_formulaic_or_pandas(table, tmp_path):
     ids=str,
 )
 def test_a_damaged_formula_is_refused(table, change):
-    data = fit_formula("y ~ log(x) + g", table).to_json()
+    data = pack(fit_formula("y ~ log(x) + g", table), Schema, {}, "")
+    if isinstance(change.get("expression"), list):
+        change = {"expression": {"$kind": "tuple", "items": change["expression"]}}
     (data["formula"] if "terms" in change else data["formula"]["variables"][0]).update(change)
     with pytest.raises(InputError):
-        Schema.from_json(data)
+        unpack(data, Schema, {}, "")

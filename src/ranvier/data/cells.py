@@ -101,6 +101,23 @@ def as_text(cells: Cells, name: str) -> Text:
     return Text([_spell(value, name) for value in distinct], codes)
 
 
+def declared_levels(series: Any) -> list[str]:
+    """The categories of a Narwhals series in their declared order, if it has one."""
+    import narwhals as nw
+
+    if series.dtype == nw.Enum:
+        declared = list(series.dtype.categories)
+    elif series.dtype == nw.Categorical and series.implementation.is_pandas_like():
+        declared = series.to_native().cat.categories.tolist()
+    elif series.dtype == nw.Categorical and series.implementation.is_pyarrow():
+        array = series.to_native().combine_chunks()  # Unordered, its dictionary is in order of appearance.
+        declared = array.dictionary.to_pylist() if array.type.ordered else []
+    else:
+        return []
+    text = as_text(to_cells(np.array(declared, object), series.name), series.name)
+    return [level for code in text.codes if (level := text.distinct[code]).strip()]
+
+
 def _from_array(values: np.ndarray, name: str) -> Cells:
     if values.dtype.kind == "b":
         return values.view(np.uint8)

@@ -3,10 +3,9 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -28,6 +27,11 @@ class Variable:
     expression: Expression
     levels: tuple[str, ...] = ()  # in R's order
     shares: tuple[float, ...] = ()  # of the training rows at each level, which stand in for an unseen one
+
+    def __post_init__(self) -> None:
+        _require(len(set(self.levels)) == len(self.levels) == len(self.shares))
+        _require(all(0 <= share <= 1 for share in self.shares))
+        _require(len(self.name) * len(self.levels) <= limits.MAX_HEADER_BYTES)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -77,7 +81,25 @@ class Formula:
     classes: tuple[str, ...] = ()  # the response's levels in R's order, where that matters
 
     def __post_init__(self) -> None:
+        _require(bool(self.terms))
+        for term in self.terms:
+            _require(0 < len(term) == len(dict(term)))
+            _require(all(0 <= at < len(self.variables) for at, _ in term))
+
+    def check(self, is_category: Mapping[str, bool]) -> None:
+        """Refuse a formula, perhaps from a file, that cannot be computed from these columns."""
+        for item in self.variables:
+            expression = item.expression
+            _require(expressions.check(expression, is_category) == expression and bool(item.columns))
+            _require(
+                not expressions.degree_of(expression) if item.levels else not is_category.get(expression)
+            )
+        _require(all(len(self.variables[at].labels) > skip for term in self.terms for at, skip in term))
         require_few_inputs(self.width)
+        # Each input's name repeats those of its variables, so a small file could ask for huge ones.
+        lengths = [len(item.name) + max(map(len, item.levels), default=2) for item in self.variables]
+        longest = max(sum(lengths[at] for at, _ in term) for term in self.terms)
+        _require(self.width * longest <= 4 * limits.MAX_HEADER_BYTES)
 
     @cached_property
     def width(self) -> int:
@@ -110,30 +132,6 @@ class Formula:
                 row for term in self.terms for row in reduce(cross, (spread[at][skip:] for at, skip in term))
             ]
 
-    def to_json(self) -> dict[str, Any]:
-        return _as_lists(asdict(self))
-
-    @classmethod
-    def from_json(cls, data: Any, is_category: Mapping[str, bool]) -> "Formula":
-        """The inverse of `to_json`, checking everything against the columns that the model reads."""
-        match data:
-            case {
-                "text": str(text),
-                "variables": list(variables),
-                "terms": list(terms),
-                "transformed": list(transformed),
-                "classes": list(classes),
-            } if len(data) == 5 and terms and _are(str, transformed + classes):
-                checked = tuple(_variable_from_json(item, is_category) for item in variables)
-                products = tuple(_term_from_json(item, checked) for item in terms)
-                formula = cls(text, checked, products, tuple(transformed), tuple(classes))
-                # Each input's name repeats those of its variables, so a small file could ask for huge ones.
-                lengths = [len(item.name) + max(map(len, item.levels), default=2) for item in checked]
-                longest = max(sum(lengths[at] for at, _ in term) for term in products)
-                _require(formula.width * longest <= 4 * limits.MAX_HEADER_BYTES)
-                return formula
-        raise _damaged()
-
 
 def require_few_inputs(count: int) -> None:
     limits.require_at_most(
@@ -141,43 +139,6 @@ def require_few_inputs(count: int) -> None:
     )
 
 
-def _variable_from_json(data: Any, is_category: Mapping[str, bool]) -> Variable:
-    match data:
-        case {"name": str(name), "expression": tree, "levels": list(levels), "shares": list(shares)}:
-            _require(len(data) == 4 and _are(str, levels) and _are(float, shares))
-            _require(len(set(levels)) == len(levels) == len(shares) and all(0 <= x <= 1 for x in shares))
-            _require(len(name) * len(levels) <= limits.MAX_HEADER_BYTES)
-            expression = expressions.check(tree, is_category)
-            variable = Variable(name, expression, tuple(levels), tuple(shares))
-            _require(bool(variable.columns))
-            _require(not expressions.degree_of(expression) if levels else not is_category.get(expression))
-            return variable
-    raise _damaged()
-
-
-def _term_from_json(data: Any, variables: Sequence[Variable]) -> Term:
-    _require(isinstance(data, list) and bool(data) and _are(list, data))
-    for factor in data:
-        _require(list(map(type, factor)) == [int, bool] and 0 <= factor[0] < len(variables))
-        _require(len(variables[factor[0]].labels) > factor[1])
-    _require(len(dict(data)) == len(data))
-    return tuple(map(tuple, data))
-
-
-def _as_lists(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_lists(item) for key, item in value.items()}
-    return list(map(_as_lists, value)) if isinstance(value, tuple) else value
-
-
-def _are(kind: type, items: list[Any]) -> bool:
-    return all(isinstance(item, kind) for item in items)
-
-
-def _damaged() -> InputError:
-    return InputError("The stored formula is damaged.")
-
-
 def _require(condition: bool) -> None:
     if not condition:
-        raise _damaged()
+        raise InputError("The stored formula is damaged.")

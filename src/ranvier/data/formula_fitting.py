@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ranvier.data import expressions
-from ranvier.data.cells import Cells, Text, as_text, split_columns, to_cells
+from ranvier.data.cells import Cells, Text, as_text, declared_levels, split_columns, to_cells
 from ranvier.data.expressions import Columns, are_blank, function_of
 from ranvier.data.formula import Formula, Term, Variable
 from ranvier.data.formula_terms import Expansion, parse_responses
@@ -116,23 +116,6 @@ def _naming(variable: Variable) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"In {variable.name}: {error}") from None
-
-
-def declared_levels(series: Any) -> list[str]:
-    """The categories of a Narwhals series in their declared order, if it has one."""
-    import narwhals as nw
-
-    if series.dtype == nw.Enum:
-        declared = list(series.dtype.categories)
-    elif series.dtype == nw.Categorical and series.implementation.is_pandas_like():
-        declared = series.to_native().cat.categories.tolist()
-    elif series.dtype == nw.Categorical and series.implementation.is_pyarrow():
-        array = series.to_native().combine_chunks()  # Unordered, its dictionary is in order of appearance.
-        declared = array.dictionary.to_pylist() if array.type.ordered else []
-    else:
-        return []
-    text = as_text(to_cells(np.array(declared, object), series.name), series.name)
-    return [level for code in text.codes if (level := text.distinct[code]).strip()]
 
 
 def _with_levels(

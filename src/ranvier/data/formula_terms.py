@@ -107,7 +107,11 @@ class Expansion:
             terms: Terms = {}
             for sign, part in _summands(node):
                 found = self._expand(part, added == (sign == "+"))
-                terms = terms | found if sign == "+" else {term: None for term in terms if term not in found}
+                if sign == "+":
+                    terms |= found
+                else:
+                    for term in found:
+                        terms.pop(term, None)
             require_few_inputs(len(terms))
             return terms
         if symbol not in ("*", ":", "/", "^", "**"):

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-# These mean "no value" among numbers and dates. Among words, `NA` may be a region and `None` an answer.
-_BLANK_MARKS = frozenset(
-    {"", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", "\\n"}
-    | {".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+# These mean "no value", in any letter case, even among class labels.
+NO_LABEL_MARKS = frozenset({"?", "n/a", "#n/a", "<na>", "nan", "null"})
+# The rest do so only among numbers and dates. Among words, `NA` may be a region and `None` an answer.
+_BLANK_MARKS = NO_LABEL_MARKS.union(
+    {"", "na", "n.a.", "nat", "none", "missing", "\\n", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"

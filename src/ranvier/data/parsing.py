@@ -14,6 +14,7 @@ from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, is_blank
 from ranvier.errors import InputError
 
 SAMPLE_ROWS = 2_000
+_MOST_NUMBERS_AS_CATEGORIES = 50
 _STYLES = {"number": DECIMAL_MARKS, "date": DATE_ORDERS, "time": ("",)}
 _DTYPES = {"number": "float64", "date": "datetime64[us]", "time": "timedelta64[us]"}
 _DEPENDS_ON_STYLE = {"number": re.compile(r"[^.,]*+[.,]"), "date": re.compile(r"\D*+\d\d?[-/]\d")}
@@ -84,8 +85,11 @@ def point_if_no_comma(text: Text) -> str:
     return "" if any("," in cell for cell in text.distinct) else "."
 
 
-def parse(name: str, text: Text, notation: Notation) -> tuple[np.ndarray, str]:
-    """`text` as float64, datetime64 or timedelta64, and a sentence on any words that became blanks."""
+def parse(name: str, text: Text, notation: Notation, is_guess: bool = False) -> tuple[np.ndarray, str]:
+    """`text` as float64, datetime64 or timedelta64, and a sentence on any words that became blanks.
+
+    If the column's kind `is_guess`, it is refused where that would lose its main content.
+    """
     values = _read_all(text.distinct, notation)
     unread = np.isnan(values)
     strays = [at for at in np.flatnonzero(unread) if not is_blank(text.distinct[at])]
@@ -94,7 +98,14 @@ def parse(name: str, text: Text, notation: Notation) -> tuple[np.ndarray, str]:
     examples = ", ".join(repr(text.distinct[at]) for at in strays[:3])
     if unread.all():
         raise InputError(f"Column {name!r} should hold {notation.kind}s, but it holds {examples}.")
-    rows = text.counts()[strays].sum()
+    counts = text.counts()
+    rows = counts[strays].sum()
+    if is_guess and _are_main_content([text.distinct[at] for at in strays], rows, counts[~unread].sum()):
+        raise InputError(
+            f"Column {name!r} has many {notation.kind}s, but mostly words such as {examples}. Name it with "
+            "--categorical if it holds categories, or give the words to --na if they mean no value "
+            "(categorical= and na= in read_table)."
+        )
     count = "1 value that is" if rows == 1 else f"{rows:,} values that are"
     return values[
         text.codes
@@ -129,10 +140,17 @@ def _words_are_strays(values: Counter[str], words: Counter[str]) -> bool:
     """Whether `words` are slips in a column of `values`. With `2`, `4` and `more`, all are categories."""
     if not values or not words:
         return bool(values)
+    if len(values) <= _MOST_NUMBERS_AS_CATEGORIES and _are_main_content(words, words.total(), values.total()):
+        return False
     are_few = 4 * words.total() <= values.total()
     if len(values) > 10:
         return are_few or len(words) <= 3
     return are_few and 2 * len(values) > values.total()
+
+
+def _are_main_content(words: Iterable[str], word_rows: int, value_rows: int) -> bool:
+    """One word, however frequent, is a mark such as `<LOD`."""
+    return word_rows > value_rows and len({word.strip().lower() for word in words}) > 1
 
 
 def _common_unit(texts: Sequence[str]) -> str:

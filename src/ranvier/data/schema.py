@@ -1,8 +1,8 @@
 """What each column of a table means, and how to read new rows the same way."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from ranvier.data.cells import (
     as_text,
     is_frame,
     require_distinct,
-    require_few_columns,
     split_columns,
     to_cells,
 )
@@ -60,6 +59,19 @@ class Column:
     style: str = ""  # the decimal mark or date order of the training text
     unit: str = ""  # what stood beside its numbers
 
+    def __post_init__(self) -> None:
+        require_few_levels(self.name, len(self.levels))
+        allowed_parts = dates.PARTS.get(self.kind, ())
+        _require(
+            self.kind in _KINDS
+            and bool(self.levels) == (self.kind == "category")
+            and bool(self.parts) == bool(allowed_parts)
+            and set(self.parts) <= set(allowed_parts)
+            and _are_distinct(self.levels, self.parts)
+            and self.style in ("", *{"number": DECIMAL_MARKS, "date": DATE_ORDERS}.get(self.kind, ())),
+            f"column {self.name!r}",
+        )
+
     @property
     def notation(self) -> Notation:
         """How a number, date or time column was written in training."""
@@ -84,6 +96,15 @@ class Schema:
     named: bool  # the table had names, all of them strings
     layouts: tuple[tuple[str, ...], ...] = ()  # the columns that a file without a header may have
     formula: Formula | None = None  # turns the columns' own fields into the ones that are read
+    asides: tuple[str, ...] = ()  # the units and labels of totals in the training file, which are no data
+
+    def __post_init__(self) -> None:
+        require_distinct([column.name for column in self.columns])
+        _require(_are_distinct(*self.layouts), "'layouts'")
+        if self.formula:
+            self.formula.check(
+                {field.name: bool(field.levels) for column in self.columns for field in column.fields}
+            )
 
     @classmethod
     def infer(cls, table: Any, like: "Schema | None" = None) -> "Schema":
@@ -111,6 +132,12 @@ class Schema:
         if self.formula:
             return tuple(Field(name, used[0], others=used[1:]) for name, used in self.formula.outputs())
         return tuple(field for column in self.columns for field in column.fields)
+
+    def require_fields(self, advice: str = "") -> None:
+        """Refuse a table of which every column is left out."""
+        if not self.fields:
+            reasons = list_some([f"{column.name} ({column.note})" for column in self.columns])
+            raise InputError(f"No column is left to learn from: {reasons}. {advice}".rstrip())
 
     def read(self, table: Any) -> list[np.ndarray]:
         """One 1-D array for each field, which may share memory with `table`.
@@ -144,13 +171,16 @@ class Schema:
         trained = {column.name for column in self.columns}
         used = [column for column in self.columns if column.kind != "ignored"]
         # A column that bears one training name exactly cannot stand in for another.
-        spare = ["" if name in trained else fold(name) for name in names]
+        spare: dict[str, int | None] = {}  # None where several are alike
+        for at, name in enumerate(names):
+            if name not in trained:
+                spare[fold(name)] = None if fold(name) in spare else at
         found: dict[int, Column] = {}
         missing = []
         for column in used:
             position = exact.get(column.name)
-            if position is None and spare.count(fold(column.name)) == 1:
-                position = spare.index(fold(column.name))
+            if position is None:
+                position = spare.get(fold(column.name))
             if position is None or position in found:
                 missing.append(column.name)
             else:
@@ -161,32 +191,6 @@ class Schema:
                 f"but this table has only {list_some(names, 12)}."
             )
         return found
-
-    def to_json(self) -> dict[str, Any]:
-        """The schema as plain lists, dicts, strings and Booleans."""
-        columns = [
-            {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(column).items()}
-            for column in self.columns
-        ]
-        data = {"columns": columns, "named": self.named, "layouts": [list(names) for names in self.layouts]}
-        return data | {"formula": self.formula.to_json()} if self.formula else data
-
-    @classmethod
-    def from_json(cls, data: Any) -> "Schema":
-        """The inverse of `to_json`. It checks everything, as `data` comes from a file."""
-        _require(
-            isinstance(data, dict) and set(data) - {"formula"} == {"columns", "named", "layouts"},
-            "its entries",
-        )
-        _require(isinstance(data["named"], bool), "'named'")
-        _require(isinstance(data["columns"], list), "'columns'")
-        _require(isinstance(data["layouts"], list) and all(map(_is_names, data["layouts"])), "'layouts'")
-        require_few_columns(len(data["columns"]))
-        columns = tuple(map(_column_from_json, data["columns"]))
-        require_distinct([column.name for column in columns])
-        is_category = {field.name: bool(field.levels) for column in columns for field in column.fields}
-        formula = Formula.from_json(data["formula"], is_category) if "formula" in data else None
-        return cls(columns, data["named"], tuple(map(tuple, data["layouts"])), formula)
 
 
 def list_some(values: Sequence[str], most: int = 5) -> str:
@@ -204,22 +208,26 @@ def infer_column(name: str, cells: Cells, wanted: bool = False) -> Column:
             return _infer_text(name, cells, wanted)
         # Stray words go unmentioned, as training reads this table next.
         notation = parsing.choose(name, cells, notations, [parsing.point_if_no_comma(cells)])
-        cells, _ = parsing.parse(name, cells, notation)
-    column = Column(name, _kind_of(cells), style=notation.style, unit=notation.unit)
-    if column.kind == "number":
-        is_identifier = not wanted and numbers_are_identifiers(name, cells)
-        return Column(name, "ignored", note="identifier") if is_identifier else column
-    if np.isnat(cells).all():
+        cells, _ = parsing.parse(name, cells, notation, is_guess=not wanted)
+    kind = _kind_of(cells)
+    if kind == "number" and not wanted and numbers_are_identifiers(name, cells):
+        return Column(name, "ignored", note="identifier")
+    if kind != "number" and np.isnat(cells).all():
         return Column(name, "ignored", note="no values")
-    return replace(column, parts=dates.useful_parts(cells))
+    parts = () if kind == "number" else dates.useful_parts(cells)
+    return Column(name, kind, parts=parts, style=notation.style, unit=notation.unit)
 
 
 def sorted_levels(text: Text) -> tuple[str, ...]:
     """The categories that occur, each in its commonest spelling, with any blank last."""
     counts = text.counts().tolist()
     merged = merge_spellings(text.distinct, counts)
-    present = {level for level, count in zip(merged, counts, strict=True) if count}
-    return tuple(sorted(present, key=lambda level: (not level, level)))
+    return in_level_order({level for level, count in zip(merged, counts, strict=True) if count})
+
+
+def in_level_order(levels: Iterable[str]) -> tuple[str, ...]:
+    """Sorted, with any blank last."""
+    return tuple(sorted(levels, key=lambda level: (not level, level)))
 
 
 def read_fields(column: Column, cells: Cells) -> dict[str, Cells]:
@@ -291,28 +299,8 @@ def _read_codes(column: Column, text: Text) -> np.ndarray:
     return codes
 
 
-def _column_from_json(data: Any) -> Column:
-    _require(isinstance(data, dict) and set(data) == {field.name for field in fields(Column)}, "a column")
-    for key, value in data.items():
-        _require(_is_names(value) if key in ("levels", "parts") else isinstance(value, str), repr(key))
-    column = Column(**{**data, "levels": tuple(data["levels"]), "parts": tuple(data["parts"])})
-    require_few_levels(column.name, len(column.levels))
-    allowed_parts = dates.PARTS.get(column.kind, ())
-    _require(
-        column.kind in _KINDS
-        and bool(column.levels) == (column.kind == "category")
-        and bool(column.parts) == bool(allowed_parts)
-        and set(column.parts) <= set(allowed_parts)
-        and column.style in ("", *{"number": DECIMAL_MARKS, "date": DATE_ORDERS}.get(column.kind, ())),
-        f"column {column.name!r}",
-    )
-    return column
-
-
-def _is_names(value: Any) -> bool:
-    """Whether `value` is a list of distinct strings."""
-    is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return is_strings and len(set(value)) == len(value)
+def _are_distinct(*groups: Sequence[str]) -> bool:
+    return all(len(set(group)) == len(group) for group in groups)
 
 
 def _require(condition: bool, what: str) -> None:

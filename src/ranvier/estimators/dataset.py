@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranvier.data.cells import as_text, is_frame, split_columns, to_cells
+from ranvier.data.cells import declared_levels, is_frame, split_columns
 from ranvier.data.encoder import Raw
 from ranvier.data.levels import match_spellings, merge_spellings
-from ranvier.data.schema import Column, Schema
+from ranvier.data.schema import Column, Schema, in_level_order
 from ranvier.data.sources import as_source, take_rows
 from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning, InputError
@@ -61,26 +61,16 @@ def stream_schema(X: Any) -> Schema | None:
         return None
 
     def completed(column: Column, source: Any) -> Column:
-        categories = _declared_categories(source)
-        if column.kind != "category" or not categories:
+        declared = declared_levels(source)
+        if column.kind != "category" or not declared:
             return column
-        cells = to_cells(np.array(categories, object), column.name)
-        declared = as_text(cells, column.name).distinct
         found = match_spellings(declared, column.levels)
         absent = [level for level, code in zip(declared, found, strict=True) if code < 0]
         levels = {*column.levels, *merge_spellings(absent, [1] * len(absent))}
-        return replace(column, levels=tuple(sorted(levels, key=lambda level: (not level, level))))
+        return replace(column, levels=in_level_order(levels))
 
     schema = Schema.infer(X)
     return replace(schema, columns=tuple(map(completed, schema.columns, split_columns(X)[1])))
-
-
-def _declared_categories(series: Any) -> list[Any]:
-    import narwhals as nw
-
-    if series.dtype == nw.Categorical and series.implementation.is_pandas_like():
-        return list(getattr(series.to_native().dtype, "categories", ()))
-    return list(series.dtype.categories) if series.dtype == nw.Enum else []
 
 
 def merge_duplicates(raw: Raw, data: Dataset) -> tuple[Raw, Dataset]:

@@ -55,7 +55,7 @@ class Checkpoint:
                 f"The checkpoint {self.path} was made with other data or settings. "
                 "Use the same ones, or start afresh without resuming."
             )
-        return _snapshot(stored.progress)
+        return deepcopy(stored.progress)
 
     def check_network(self, network: Network, progress: Progress) -> None:
         """Refuse to go on from a `progress` whose weights are not those of `network`."""
@@ -87,7 +87,7 @@ class Checkpoint:
     def _write(self, progress: Progress) -> None:
         started = time.monotonic()
         # A replayed fit keeps the ones stored after it.
-        self._fits[self._n_finished : self._n_finished + 1] = [Fit(self._fingerprint, _snapshot(progress))]
+        self._fits[self._n_finished : self._n_finished + 1] = [Fit(self._fingerprint, deepcopy(progress))]
         tensors: Tensors = {}
         container.write(self.path, "checkpoint", pack(self._fits, list[Fit], tensors, "fits"), tensors)
         now = time.monotonic()
@@ -104,11 +104,6 @@ class Checkpoint:
                 weights = progress.arrays["weights"]
                 _require_like_weights(progress, (weights.size,), weights.dtype)
         return fits
-
-
-def _snapshot(progress: Progress) -> Progress:
-    """A copy that further training leaves alone."""
-    return deepcopy(progress)
 
 
 def _require_like_weights(progress: Progress, shape: tuple[int, ...], dtype: object) -> None:

@@ -29,7 +29,6 @@ def write_model(path: PathLike, saved: SavedModel) -> None:
     tensors: Tensors = {}
     with container.explained(f"Cannot save {path}"):
         content = pack(replace(saved, progress=replace(saved.progress, arrays={})), SavedModel, tensors, "")
-        content["model"]["networks"] = [content["model"].pop("network")]
         _unpack(content, tensors.copy())  # A file that would be refused must not replace a good one.
     container.write(path, "model", content, tensors)
 
@@ -42,11 +41,7 @@ def read_model(path: PathLike) -> SavedModel:
 
 
 def _unpack(content: Any, tensors: Tensors) -> SavedModel:
-    model = {**content["model"]}
-    networks = model.pop("networks")
-    if len(networks) != 1:
-        raise InputError(f"It holds {len(networks):,} networks, which may need a newer Ranvier.")
-    saved = unpack(content | {"model": model | {"network": networks[0]}}, SavedModel, tensors, "")
+    saved: SavedModel = unpack(content, SavedModel, tensors, "")
     check_progress(saved.progress)
     if saved.progress.arrays:
         raise InputError("It holds a solver's state, which belongs in a checkpoint.")

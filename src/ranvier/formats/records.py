@@ -23,6 +23,7 @@ from ranvier.formats.values import TAG
 _ANY_ARRAY = Annotated[np.ndarray, "any values"]
 # Past this, not every JSON reader keeps a whole number exact. It also leaves int64 counters room to grow.
 _LARGEST_INTEGER = 2**53
+_TEXTS = tuple[str, ...]  # taken in bulk, as a column may have a million categories
 
 
 def pack(value: Any, hint: Any, tensors: Tensors, where: str) -> Any:
@@ -39,13 +40,13 @@ def pack(value: Any, hint: Any, tensors: Tensors, where: str) -> Any:
         # safetensors takes an array's memory as it lies.
         tensors[where] = np.asarray(value, float if origin is list else None, order="C")
         return {TAG: "tensor", "name": where}
+    if hint == _TEXTS:
+        return list(map(str, value))
     if origin in (list, tuple):
         items = enumerate(zip(value, _item_hints(hint), strict=False))
         return [pack(item, item_hint, tensors, f"{where}.{at}") for at, (item, item_hint) in items]
     if origin is dict:
         return {key: pack(item, get_args(hint)[1], tensors, f"{where}.{key}") for key, item in value.items()}
-    if hasattr(hint, "to_json"):
-        return value.to_json()
     if is_dataclass(hint):
         return {TAG: type(value).__name__} | {
             name: pack(getattr(value, name), field_hint, tensors, _within(where, name))
@@ -66,6 +67,9 @@ def unpack(data: Any, hint: Any, tensors: Tensors, where: str) -> Any:
     if hint in (np.ndarray, _ANY_ARRAY, list[float]):
         _require(tag == "tensor" and data.get("name") in tensors, where)
         return _unpack_tensor(tensors.pop(data["name"]), hint, where)
+    if hint == _TEXTS:
+        _require(isinstance(data, list) and set(map(type, data)) <= {str}, where)
+        return tuple(data)
     if origin in (list, tuple):
         _require(isinstance(data, list) and (_is_open_ended(hint) or len(data) == len(get_args(hint))), where)
         limits.require_at_most(len(data), limits.MAX_COLUMNS, f"entries in {where!r}", "")
@@ -77,8 +81,6 @@ def unpack(data: Any, hint: Any, tensors: Tensors, where: str) -> Any:
     if origin is Literal:
         _require(data in get_args(hint), where)
         return data
-    if hasattr(hint, "from_json"):
-        return hint.from_json(data)
     if isinstance(hint, type) and is_dataclass(hint):
         return _unpack_record(data, tag, hint, tensors, where)
     _require(type(data) is hint or (hint, type(data)) == (float, int), where)

@@ -121,12 +121,7 @@ def read_labelled(
         )
         table = replace(table, notes=(*table.notes, note))
     schema = table.remember(fit_formula(formula, rows.X) if formula else Schema.infer(rows.X))
-    if not schema.fields:
-        reasons = list_some([f"{column.name} ({column.note})" for column in schema.columns])
-        raise InputError(
-            f"{table.source}: No column is left to learn from: {reasons}. "
-            "If one holds categories, name it with --categorical."
-        )
+    schema.require_fields(f"If a column of {table.source} holds categories, name it with --categorical.")
     return Labelled(rows, task, schema, table, weight, list(map(table.find, options.drop)), responses)
 
 

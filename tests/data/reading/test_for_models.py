@@ -9,6 +9,7 @@ import pytest
 from ranvier.data.reading import ReadOptions, load_table, write_csv
 from ranvier.data.schema import Schema
 from ranvier.errors import InputError
+from ranvier.formats.records import pack, unpack
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,7 +30,7 @@ def schema_of(text, target="y", **options):
     table = load(text, options=ReadOptions(**options), verbatim=[target])
     name = table.find(target)
     schema = table.with_targets([name], labels=True).remember(Schema.infer(table.frame.drop(name)))
-    return Schema.from_json(schema.to_json())
+    return unpack(pack(schema, Schema, {}, ""), Schema, {}, "")
 
 
 def targets(cells, labels):
@@ -47,7 +48,7 @@ def targets(cells, labels):
         (["1.0", "0.0"], ["1.0", "0.0"]),
         (["1", "1.0", "1", "1.1", "1.10"], ["1", "1", "1", "1.1", "1.10"]),
         (["Yes", "yes ", "YES", "Yes", "no"], ["Yes"] * 4 + ["no"]),
-        (["a", "?", "", "b"], ["a", "b"]),
+        (["a", "?", "", "Null", "NAN", "b"], ["a", "b"]),
         (["1", "NA", "0"], ["1", "0"]),
         ([*map(str, range(20)), "other"], [*map(str, range(20)), "other"]),
     ],
@@ -155,3 +156,32 @@ def test_any_stored_type_can_be_kept_or_is_refused_by_name(tmp_path):
     ]
     with pytest.raises(InputError, match="'tags'"):
         load_table(path, verbatim=["tags"])
+
+
+CONDITIONS = "cond,x,z,y\ngood,1,2,a\naverage,2,3,b\npoor,3,5,a\ngood,4,4,b\n"
+NEW_CONDITIONS = "good,0.1,0.2\npoor,0.3,0.4\ngood,0.2,0.2\n"
+
+
+@pytest.mark.parametrize("row", ["average,0.5,0.6", "total,0.5,0.6", "average,unknown,unknown", "average,,"])
+def test_a_full_new_row_is_data_at_either_end(row):
+    schema = schema_of(CONDITIONS)
+    for header in ["cond,x,z\n"] + [""] * row.startswith("average"):
+        first = load(f"{header}{row}\n{NEW_CONDITIONS}", schema=schema).frame["cond"]
+        last = load(f"{header}{NEW_CONDITIONS}{row}\n", schema=schema).frame["cond"]
+        assert (len(first), len(last), first[0], last[-1]) == (4, 4, *[row.partition(",")[0]] * 2)
+
+
+def test_new_rows_of_words_where_numbers_belong_are_data():
+    text = "x,z\nlost,lost\n1,2\n3,4\n5,6\ngone,\n"
+    assert load(text, schema=schema_of("x,z,y\n1,2,a\n3,5,b\n")).frame.height == 5
+
+
+def test_units_and_totals_of_the_training_file_are_no_new_rows():
+    text = CONDITIONS.replace("y\n", "y\n,metres,grams,\n") + "Total,10,14,\n"
+    assert load(text, schema=schema_of(text)).frame.height == load(text).frame.height == 4
+    text = f"cond,x,z\n,(m),(g)\n{NEW_CONDITIONS}Source: a survey,,\n"
+    assert load(text, schema=schema_of(CONDITIONS)).frame.height == 3
+
+
+def test_a_last_label_that_also_occurs_far_down_is_data():
+    assert load("cond,x\n" + "good,1\n" * 1100 + "average,2\npoor,1\naverage,3\n").frame.height == 1103

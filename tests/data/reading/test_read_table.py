@@ -331,3 +331,30 @@ def test_find_column():
         find_column(["ab", "AB"], "Ab")
     with pytest.raises(InputError, match=r"no column '0'.* from 1 to 5"):
         find_column(names, "0")
+
+
+def doses(numbers, words):
+    return "dose,y\n" + "".join(f"{cell},1\n" for cell in [*range(numbers), *words])
+
+
+def test_a_column_of_mostly_words_keeps_them():
+    words = ["low", "medium", "high"]
+    assert columns(doses(15, words * 28))["dose"] == [*map(str, range(15)), *words * 28]
+    assert columns(doses(15, ["<LOD"] * 85))["dose"] == [*range(15), *[None] * 85]
+    for numbers in (60, 4100):  # too many for categories; the larger hides the words from a sample
+        with pytest.raises(InputError, match=r"'dose' .* mostly words .*--categorical.*--na"):
+            load(doses(numbers, words * numbers))
+    assert columns(doses(60, words * 60), na=words)["dose"][:60] == [*range(60)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])
+@pytest.mark.parametrize("word", ["é", "°C", "g/m³", "Ñ£ß"])
+def test_encodings_of_tiny_files(encoding, word):
+    assert columns(f"{word},b\n{word}x,1\n".encode(encoding)) == {word: [f"{word}x"], "b": [1]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1"])
+@pytest.mark.parametrize("rows", [2**18 - 2, 2**18 + 9])  # the accent at the end of a block, and past it
+def test_a_first_accent_far_down(encoding, rows):
+    text = "a,b\n" + "x,1\n" * rows + "cafés,2\nx,1\n"
+    assert load(text.encode(encoding)).frame["a"][-2] == "cafés"

@@ -9,11 +9,16 @@ import polars as pl
 from ranvier.data import parsing
 from ranvier.data.cells import Text, as_text, to_cells
 from ranvier.data.levels import merge_spellings, require_few_levels, why_no_category
-from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, MICROSECONDS_A_DAY, Notation, is_blank
+from ranvier.data.notation import (
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    MICROSECONDS_A_DAY,
+    NO_LABEL_MARKS,
+    Notation,
+    is_blank,
+)
 from ranvier.data.reading.options import Note, ReadOptions
 
-# Blank even among labels. `NA` and `None` are not, since they are real names too.
-_NO_LABEL = ["?", "n/a", "N/A", "#N/A", "nan", "NaN", "<NA>", "NULL", "null"]
 EXACT_BELOW = 2**53  # floats round larger integers
 
 
@@ -44,7 +49,7 @@ class ColumnReader:
             elif text:
                 trained = expected.get(column.name, Notation("")).style
                 notation = parsing.choose(column.name, text, notations, self._preferred(text, trained))
-                column = self._parse(column, text, notation, notes)
+                column = self._parse(column, text, notation, notes, column.name not in expected)
             typed.append(self._narrow(column))
         return typed
 
@@ -57,9 +62,11 @@ class ColumnReader:
             self._styles_seen.add(notations[0].style)
         return text, notations
 
-    def _parse(self, column: pl.Series, text: Text, notation: Notation, notes: list[Note]) -> pl.Series:
+    def _parse(
+        self, column: pl.Series, text: Text, notation: Notation, notes: list[Note], is_guess: bool
+    ) -> pl.Series:
         self.notations[column.name] = notation
-        array, strays = parsing.parse(column.name, text, notation)
+        array, strays = parsing.parse(column.name, text, notation, is_guess)
         values = pl.Series(column.name, array, nan_to_null=True)
         if strays:
             notes.append(Note(strays, True, column.name))
@@ -117,7 +124,7 @@ def _categorise(column: pl.Series, text: Text) -> pl.Series:
 
 def as_labels(texts: pl.Series) -> pl.Series:
     """Class labels as they were typed, each in its commonest spelling, with null for a blank."""
-    texts = texts.set(texts.is_in(_NO_LABEL), None)
+    texts = texts.set(texts.str.to_lowercase().is_in(list(NO_LABEL_MARKS)), None)
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.count() and not holds_words(texts.filter(numbers.is_null())):
         texts = texts.set(numbers.is_null(), None)

@@ -14,7 +14,7 @@ from ranvier.data import parsing
 from ranvier.data.cells import Text
 from ranvier.data.reading.columns import EXACT_BELOW, holds_words, is_whole
 from ranvier.data.reading.layout import no_rows
-from ranvier.data.reading.options import Note, ReadOptions, count
+from ranvier.data.reading.options import IN_SHELL, Note, ReadOptions, count
 from ranvier.data.reading.sources import Grid
 
 
@@ -50,7 +50,7 @@ def gather(
             numbers[at] += values.data
         if block is first:
             others = {at: [] for at in wanted if at not in numbers}
-            repeated = [at for at in others if at in samples and 4 * len(samples[at]) < spread.height]
+            repeated = {at for at in others if at in samples and 4 * len(samples[at]) < spread.height}
         block = block.cast({str(at): pl.Categorical for at in repeated})
         for at, pieces in others.items():
             pieces.append(block.to_series(at))
@@ -59,7 +59,7 @@ def gather(
     columns |= {at: pl.concat(pieces, rechunk=at in repeated) for at, pieces in others.items()}
     # A column that began as numbers and went on with words is needed as it was typed.
     if mixed := [at for at in wanted if at not in columns]:
-        columns |= gather(grid, options, mixed, mixed, keep_blank_rows).columns
+        columns |= gather(grid, options, mixed, set(mixed), keep_blank_rows).columns
     return Gathered(columns, marks)
 
 
@@ -101,7 +101,7 @@ def _convert(block: pl.DataFrame, marks: dict[int, str]) -> dict[int, np.ndarray
 
 def _read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Decoding takes one core, so the next block is prepared while this one is converted."""
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=IN_SHELL.set, initargs=(IN_SHELL.get(),)) as pool:
         coming = pool.submit(next, blocks, None)
         while (block := coming.result()) is not None:
             coming = pool.submit(next, blocks, None)

@@ -20,13 +20,14 @@ def find_layout(head: Sequence[Row], options: ReadOptions, schema: Schema | None
     rows = [row for row in head if row.filled]
     if not rows:
         raise InputError("There is no table in it" + " after the skipped lines" * bool(options.skip) + ".")
-    body = Body(rows)
+    body = Body(rows, schema)
     named = _find_training_names(rows, schema) if schema and options.header is not False else None
     top = named if named is not None else 0 if options.skip is not None else _find_top(rows, body, head)
     first = _fit_header(rows[top], body, is_aligned)
     is_guess = options.header is None and named is None
     has_header = _is_header(first, rows[top + 1 :], body, schema) if is_guess else options.header is not False
     notes = []
+    units: list[Row] = []
     first_line = first.line
     if has_header:
         captions = _captions_below(rows, top, body)
@@ -36,7 +37,11 @@ def find_layout(head: Sequence[Row], options: ReadOptions, schema: Schema | None
         units = list(takewhile(lambda row: _holds_units(row, body), below))
         notes += [Note(f"Left out line {row.line}, below the header: {row}.", True) for row in units]
         if is_guess and body.values_in(first) and not body.words_in(first):
-            notes.append(Note("The first row is taken for names; --no-header (header=False) makes it data."))
+            notes.append(
+                Note(
+                    f"The first row is taken for names; {option('no-header', 'header=False')} makes it data."
+                )
+            )
         first_line = next((row.line for row in head if row.line > [first, *units][-1].line), 0)
         if not first_line:
             raise no_rows()
@@ -51,7 +56,8 @@ def find_layout(head: Sequence[Row], options: ReadOptions, schema: Schema | None
         notes.insert(0, Note(text, is_warning=any(body.values_in(row) for row in titles)))
     width = max(body.width, first.extent)
     names = (first.cells + [""] * width)[:width] if has_header else None
-    return Layout(names, first_line, width, body, is_aligned, notes)
+    asides = [cell for row in units for cell in row.cells if cell]
+    return Layout(names, first_line, width, body, is_aligned, notes, asides)
 
 
 def _require_room(header: Row, body: Body, is_aligned: bool) -> None:
@@ -77,7 +83,9 @@ def _captions_below(rows: Sequence[Row], top: int, body: Body) -> list[Row]:
 
 
 def _holds_units(row: Row, body: Body) -> bool:
-    """One stray word beside a name or category is still a row of data."""
+    """One stray word beside a name or category is still a row of data. So is any doubtful new row."""
+    if body.schema:
+        return all(cell[0] in "([" or cell in body.schema.asides for cell in row.cells if cell)
     beside = [cell for at, cell in enumerate(row.cells) if at not in body.valued and cell[:1].isalnum()]
     return len(body.words_in(row)) > 1 or not beside
 
@@ -108,6 +116,8 @@ def _find_top(rows: Sequence[Row], body: Body, head: Sequence[Row]) -> int:
 def _is_title(row: Row, body: Body) -> bool:
     if row.cells[0].lower().startswith(("@relation ", "@attribute ")):  # Weka's preamble
         return True
+    if len(row.cells) == body.width and body.has_category(row):
+        return False
     if row.cells[0].startswith("#") and not body.is_caption(row):
         return not body.recurs(row, 0) and len(row.cells) != body.width
     if len(row.cells) == body.width:
@@ -142,6 +152,8 @@ def _fit_header(row: Row, body: Body, is_aligned: bool) -> Row:
 
 
 def _is_header(row: Row, below: Sequence[Row], body: Body, schema: Schema | None) -> bool:
+    if body.has_category(row):
+        return False
     values = body.values_in(row)
     words = body.words_in(row)
     if words and (len(words) >= len(values) or not any(body.recurs(row, at) for at in _word_columns(body))):

@@ -25,18 +25,24 @@ class Layout:
     body: Body
     is_aligned: bool  # by whitespace, so that a row cannot show which of its cells is empty
     notes: list[Note]
+    asides: list[str]  # the units and the labels of totals that were left out
 
     def is_footer(self, row: Row, after_gap: bool) -> bool:
         """Whether `row`, being at the end, is a source line, a remark or a row of totals."""
         at, first = next(((at, cell) for at, cell in enumerate(row.cells) if cell), (0, ""))
-        if self.width == 1 or is_blank(first) or self.body.recurs(row, at):
+        if self.width == 1 or is_blank(first) or self.body.recurs(row, at) or self.body.has_category(row):
             return False
+        schema = self.body.schema
         if _TOTALS.fullmatch(first):
+            if schema and at not in self.body.valued and first not in schema.asides:
+                return False  # it may be a new category
             return bool(self.body.values_in(row)) and len(self.body.rows) > 2
         is_remark = first.startswith("#") or first.endswith(":") or ": " in first or len(first.split()) > 3
         is_remark = is_remark and not self.body.has_sentences(at)
         if len(row.cells) != self.body.width:
             return is_remark or not self.body.values_in(row) or (after_gap and not looks_like_value(first))
+        if schema:
+            return row.filled == 1 and is_remark and not self.body.values_in(row)
         if self.body.values_in(row) or not (self.body.valued or row.filled == 1):
             return False
         return (after_gap and row.filled < self.body.filled) or (
@@ -52,7 +58,10 @@ class Layout:
         for at in reversed(tail):
             if rows[at].line == self.first_line or not self.is_footer(rows[at], is_apart and at >= gap):
                 break
+            if _is_labelled_like(rows[at], rows[:at]):  # `body` knows only the first rows
+                break
             end = at
+            self.asides.extend(filter(_TOTALS.fullmatch, rows[at].cells))
         if end < len(rows):
             self.notes.append(Note(f"Left out the footer from line {rows[end].line}: {rows[end]}.", True))
         while end and not rows[end - 1].cells:
@@ -87,6 +96,13 @@ class Layout:
         return any((self.header or [])[len(row.cells) :]) and row.filled > 0
 
 
+def _is_labelled_like(row: Row, above: list[Row]) -> bool:
+    at, label = next((at, cell.lower()) for at, cell in enumerate(row.cells) if cell)
+    return any(
+        other.filled > 1 and other.cells[at].lower() == label for other in above if at < len(other.cells)
+    )
+
+
 def ragged(row: Row, width: int) -> InputError:
     """The error for a row that does not fit the table."""
     return InputError(
@@ -99,5 +115,5 @@ def ragged(row: Row, width: int) -> InputError:
 def no_rows() -> InputError:
     """The error for a table without data."""
     return InputError(
-        "It has no rows of data. If its only row is data, use --no-header (header=False in Python)."
+        f"It has no rows of data. If its only row is data, use {option('no-header', 'header=False')}."
     )

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS
 from ranvier.errors import InputError
 
 WHITESPACE = " "  # as a separator: any run of spaces and tabs
+IN_SHELL = ContextVar("in_shell", default=False)  # a command is running, so messages need no Python
 _SEPARATOR_NAMES = {
     "tab": "\t",
     r"\t": "\t",
@@ -68,9 +70,10 @@ class ReadOptions:
         return _SEPARATOR_NAMES.get(self.sep or "", self.sep)
 
 
-def option(name: str) -> str:
-    """An option, named for users of the command line and of Python alike."""
-    return f"--{name.replace('_', '-')} ({name}= in Python)"
+def option(name: str, in_python: str = "") -> str:
+    """An option, named for users of the command line and, outside a command, of Python too."""
+    flag = f"--{name.replace('_', '-')}"
+    return flag if IN_SHELL.get() else f"{flag} ({in_python or name + '='} in Python)"
 
 
 def count(number: int, noun: str) -> str:

@@ -6,7 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ranvier.data.cells import require_few_columns
+from ranvier.data.levels import fold
 from ranvier.data.notation import is_blank, looks_like_value
+from ranvier.data.schema import Schema
 
 PLAIN_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?|[-+]?inf")
 
@@ -35,7 +37,10 @@ class Row(NamedTuple):
 class Body:
     """What the data rows look like, judged on the longest run of rows of one width."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[Row], schema: Schema | None = None) -> None:
+        self.schema = schema  # of the model, if these are new rows for one
+        levels = (level for column in schema.columns for level in column.levels) if schema else ()
+        self._categories = {fold(level) for level in levels if not is_blank(level)}
         runs = [list(run) for _, run in groupby(rows, key=lambda row: len(row.cells))]
         self.rows = max(reversed(runs), key=lambda run: len(run) * min(len(run[0].cells), 2))
         self.width = len(self.rows[0].cells)
@@ -72,6 +77,11 @@ class Body:
             copies = sum(other.cells == row.cells for other in self.rows)
         return self._columns[at].count(row.cells[at]) > copies
 
+    def has_category(self, row: Row) -> bool:
+        """Whether `row` holds a word that was a category in training, which marks it as data."""
+        words = (fold(cell) for cell in row.cells if not PLAIN_NUMBER.fullmatch(cell))
+        return bool(self._categories) and not self._categories.isdisjoint(words)
+
     def has_sentences(self, at: int) -> bool:
         """Whether column `at` holds free text, among which a remark would not stand out."""
         return at < self.width and sum(len(cell.split()) > 3 for cell in self._columns[at][:-1][:20]) > 1
@@ -79,7 +89,7 @@ class Body:
     def is_caption(self, row: Row) -> bool:
         """Whether `row` has words where data has numbers, and nothing else in common with data."""
         has_only_dashes = len(self.valued) > 1 and set(row.cells) - {""} == {"-"}  # "no unit"
-        if self.values_in(row) or not (self.words_in(row) or has_only_dashes):
+        if self.values_in(row) or self.has_category(row) or not (self.words_in(row) or has_only_dashes):
             return False
         return not any(self.recurs(row, at) for at in range(len(row.cells)))
 

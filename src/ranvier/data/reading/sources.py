@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -29,8 +29,7 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(r'(?:.*\n){0,2}?\s*(\[)?\s*\{\s*"')
 _JSON_STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 # Left to choose among all code pages, a detector takes short Western text for Baltic or Korean.
-_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class Grid(NamedTuple):
@@ -44,6 +43,7 @@ class Grid(NamedTuple):
     spare: int = 0  # columns at the end that are empty in the first rows
     is_text: bool = True  # its rows were typed or printed, so some may be no data
     categories: frozenset[int] = frozenset()  # columns that the format declares to be such
+    asides: Sequence[str] = ()  # see `Layout`; complete once the blocks are read
 
 
 def describe(source: Source) -> str:
@@ -79,8 +79,8 @@ def _open(source: Source, stack: ExitStack) -> IO[bytes]:
     return io.BytesIO(content.encode() if isinstance(content, str) else content)
 
 
-def _start(stream: IO[bytes], size: int = 8) -> bytes:
-    start = stream.read(size)
+def _start(stream: IO[bytes]) -> bytes:
+    start = stream.read(8)
     stream.seek(0)
     return start
 
@@ -104,23 +104,41 @@ def _find_grid(stream: IO[bytes], options: ReadOptions, schema: Schema | None) -
         advice = f"If names look garbled, give {option('encoding')}."
         layout.notes.append(Note(f"The file is not UTF-8, so it was read as Western European text. {advice}"))
     spare = layout.width - max(row.extent for row in layout.body.rows)
-    return Grid(layout.header, layout.width, file.blocks, layout.notes, file.dialect.separator, spare)
+    return Grid(
+        layout.header,
+        layout.width,
+        file.blocks,
+        layout.notes,
+        file.dialect.separator,
+        spare,
+        asides=layout.asides,
+    )
 
 
 def _detect_encoding(stream: IO[bytes]) -> str:
-    sample = _start(stream, 4096)
-    is_wide = sample.startswith((b"\xff\xfe", b"\xfe\xff")) or 4 * sample.count(0) > len(sample)
-    if not is_wide:  # the first accent may be far down
-        blocks = iter(lambda: stream.read(2**20) + stream.readline(), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-        stream.seek(0)
-    encodings = _WIDE_ENCODINGS if is_wide else _ENCODINGS
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=encodings, threshold=0.2 if is_wide else 100, preemptive_behaviour=False
-    )
-    if not matches:
+    # A table is no prose, and its "mess" misleads the ranking. So only one character of it is scored.
+    match = charset_normalizer.from_bytes(
+        _sample(stream),
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
         raise _unknown_encoding("It is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a workbook")
-    return min((match.encoding for match in matches), key=encodings.index if not is_wide else lambda _: 0)
+    return match.encoding
+
+
+def _sample(stream: IO[bytes]) -> bytes:
+    """The first block that is not ASCII, which may be far down. The whole file would take too much memory."""
+    sample = bytearray(
+        next((block for block in iter(lambda: stream.read(2**20), b"") if not block.isascii()), b"")
+    )
+    while not sample[-2:].isascii() and (more := stream.read(4)):  # so as not to end within a character
+        sample += more
+    stream.seek(0)
+    return bytes(sample)
 
 
 def _unknown_encoding(problem: str) -> InputError:
@@ -178,7 +196,7 @@ def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> 
         text = f"Read the sheet {name!r} and not {list_some(others)}. Choose with {option('sheet')}."
         layout.notes.append(Note(text, True))
     frame = layout.to_frame(layout.without_footer([row for row in rows if row.line >= layout.first_line]))
-    return Grid(layout.header, layout.width, lambda: [frame], layout.notes)
+    return Grid(layout.header, layout.width, lambda: [frame], layout.notes, asides=layout.asides)
 
 
 def _exact_cells(texts: pl.Series, numbers: pl.Series, truths: pl.Series, *, mark: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The reader's front: a file in, a typed frame and an account of what was done out."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +29,7 @@ class Table:
     source: str  # the file's name, for messages
     names: tuple[str, ...]  # every column of the file, which is what positions count
     reader: ColumnReader
+    asides: tuple[str, ...]  # see `Layout`
     targets: tuple[str, ...] = ()
 
     def find(self, spec: str | int) -> str:
@@ -71,7 +72,9 @@ class Table:
                 column = replace(column, style=notation.style, unit=notation.unit)
             columns.append(column)
         without_targets = tuple(name for name in self.names if name not in self.targets)
-        return replace(schema, columns=tuple(columns), layouts=(self.names, without_targets))
+        return replace(
+            schema, columns=tuple(columns), layouts=(self.names, without_targets), asides=self.asides
+        )
 
     def _number_notation(self, name: str) -> Notation:
         return Notation("number", unit=self.reader.notations.get(name, Notation("")).unit)
@@ -144,14 +147,15 @@ def load_table(
             header = names_from_training(schema, grid.width, grid.spare) if schema else [""] * grid.width
         names = unique_names(header, grid.notes)
         reader = ColumnReader(options, grid.separator)
-        typed = _positions(names, verbatim)
+        typed = dict.fromkeys(_positions(names, verbatim))
         if schema:
             columns, raw = _read_as_trained(grid, options, names, typed, schema, reader)
         else:
             columns, raw = _read_afresh(grid, options, names, typed, reader)
         as_typed = pl.DataFrame([_as_typed(raw[at].alias(names[at])) for at in typed])
         notes = tuple(dict.fromkeys(grid.notes))
-        return Table(pl.DataFrame(columns), as_typed, notes, describe(source), tuple(names), reader)
+        asides = tuple(dict.fromkeys(grid.asides))
+        return Table(pl.DataFrame(columns), as_typed, notes, describe(source), tuple(names), reader, asides)
 
 
 def _as_typed(column: pl.Series) -> pl.Series:
@@ -167,11 +171,12 @@ def _listed(given: str | float | Sequence[Any]) -> list[Any]:
 
 
 def _positions(names: list[str], specs: Sequence[str | int]) -> list[int]:
-    return list(dict.fromkeys(names.index(find_column(names, spec)) for spec in specs))
+    places: dict[str | int, int] = {name: at for at, name in enumerate(names)}
+    return list(dict.fromkeys(places[spec if spec in places else find_column(names, spec)] for spec in specs))
 
 
 def _read_afresh(
-    grid: Grid, options: ReadOptions, names: list[str], typed: list[int], reader: ColumnReader
+    grid: Grid, options: ReadOptions, names: list[str], typed: Collection[int], reader: ColumnReader
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
     dropped, declared = (set(_positions(names, specs)) for specs in (options.drop, options.categorical))
     if len(dropped) == grid.width:
@@ -206,16 +211,21 @@ def _are_row_names(column: pl.Series) -> bool:
 
 
 def _read_as_trained(
-    grid: Grid, options: ReadOptions, names: list[str], typed: list[int], schema: Schema, reader: ColumnReader
+    grid: Grid,
+    options: ReadOptions,
+    names: list[str],
+    typed: Collection[int],
+    schema: Schema,
+    reader: ColumnReader,
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
-    dropped = _positions(names, options.drop)
+    dropped = set(_positions(names, options.drop))
     places = [at for at in range(grid.width) if at not in dropped]
     lookup = [names[at] for at in places]
     if grid.header and not _was_trained_on_names(schema):
         lookup = names_from_training(schema, len(places), 0)
     located = replace(schema, named=True).locate(lookup, len(places))
     used = {places[at]: column for at, column in located.items()}
-    words = [at for at, column in used.items() if column.kind == "category"]
+    words = {at for at, column in used.items() if column.kind == "category"}
     # After decimal commas in training, a point may separate thousands.
     as_text = [at for at, column in used.items() if column.kind != "number" or column.style == ","]
     raw, marks = gather(grid, options, list({*used, *typed}) or [0], {*typed, *as_text}, keep_blank_rows=True)
