@@ -4,8 +4,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import typer
 
 import ranvier
+from ranvier.cli import app
+from ranvier.cli.network_options import naming_options
+from ranvier.errors import InputError
 
 BUYS = "fit shop.csv --target buys --drop spend --hidden 8"
 SPEND = "fit shop.csv --target spend --drop buys --hidden 8"
@@ -197,3 +201,18 @@ def test_bad_input_gets_one_message(run, shop, line, message):
     assert message in errors
     assert errors.count("Error: ") == 1
     assert [path.name for path in Path().iterdir()] == ["shop.csv"]
+
+
+def test_the_users_words_are_never_taken_for_parameters(run):
+    names = ["max_iter", "reached max_iter=3", "a (sep= in Python)"]
+    Path("odd.csv").write_text(",".join([*names, "y"]) + "\n1,2,3,a\n2,1,5,b\n")
+    text = run("fit odd.csv --target y --drop 2 --drop 3").stdout
+    assert all(name in text for name in names)
+
+
+@pytest.mark.parametrize("message", ["In log(max_iter): no.", "max_iter must go.", "It's `max_iter`."])
+def test_a_column_named_like_a_parameter_keeps_its_name_in_errors(message):
+    context = typer.Context(typer.main.get_command(app).commands["fit"])
+    for typed, expected in [(["max_iter"], "max_iter"), ([], "--max-iter")]:
+        with pytest.raises(InputError, match=expected), naming_options(context, typed):
+            raise InputError(message)

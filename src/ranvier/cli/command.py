@@ -17,14 +17,24 @@ from ranvier.errors import InputError
 
 class Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
+        from ranvier.data.reading.options import IN_SHELL
+
         warn_once = cache(terminal.warn)
+
+        def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+            is_solvers = category.__name__ == "ConvergenceWarning"  # by name, as scikit-learn is slow to load
+            warn_once(terminal.naming_max_iter(str(message)) if is_solvers else str(message))
+
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
+            warnings.showwarning = show
+            token = IN_SHELL.set(True)
             try:
                 return super().invoke(ctx)
             except InputError as error:
                 terminal.complain(str(error))
                 raise typer.Exit(2) from None
+            finally:
+                IN_SHELL.reset(token)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict(list)

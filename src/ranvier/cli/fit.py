@@ -75,12 +75,14 @@ def fit(
 
     data = read_labelled(source, read_options, targets or (), task, weight, formula)
     test_rows, test_notes = data.read_test(test, read_options) if test else (None, ())
+    typed = [*data.table.names, *data.rows.labels, *filter(None, [formula, test, checkpoint_path, source])]
+    typed += [field.name for field in data.schema.fields]
     parameters = network.parameters() | {
         "random_state": seed,
         "n_jobs": n_jobs,
         "progress": sys.stderr.isatty(),
     }
-    with naming_options(context):
+    with naming_options(context, typed):
         learner = Learner.for_data(data, model, parameters, positive, threshold)
     checkpoint = Checkpoint(checkpoint_path, resume=resume) if checkpoint_path else None
 
@@ -91,7 +93,7 @@ def fit(
         views.say_data(result)
     terminal.warn_of(test_notes, test or "")
 
-    with naming_options(context):
+    with naming_options(context, typed):
         report, estimator = assess_once(learner, data, test_rows, seed, checkpoint)
     report |= {"test": test, "weight": data.weight, "seed": seed}
     result |= report
@@ -104,7 +106,7 @@ def fit(
 
     if output:
         if estimator is None:
-            with naming_options(context):
+            with naming_options(context, typed):
                 estimator = learner.fit(data.rows, checkpoint, whole=True)
         save(estimator, output, report={key: value for key, value in report.items() if key != "confusion"})
         result |= describe_model(estimator.model_, estimator.progress_)

@@ -1,7 +1,7 @@
 """Options that set an estimator's parameters. The estimator itself judges their values."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
@@ -146,17 +146,21 @@ class NetworkOptions:
 
 
 @contextmanager
-def naming_options(context: typer.Context) -> Iterator[None]:
-    """Reword an estimator's error, so that it names the command's options and not Python parameters."""
+def naming_options(context: typer.Context, typed: Collection[str]) -> Iterator[None]:
+    """Reword an estimator's error, so that it names the command's options and not Python parameters.
+
+    Quoted text is the user's. So is each of `typed`, such as a column's name, quoted or not.
+    """
     flags = {option.name: "/".join(option.opts) for option in context.command.params}
     flags |= {name: flags[field] for field, name in _RENAMED.items() if field in flags}
     phrases = {"None, or ": "", "(scale=True)": "(drop --no-scale)", "sample_weight": "--weight"}
-    # Quoted text is the user's. A name that is also an English word counts only in backticks or as the
-    # subject of a rule.
+    # A name that is also an English word counts only in backticks or as the subject of a rule.
     pieces = r"""(?<!\w)'[^']*'|"[^"]*"|`\w+`|^\w+(?= must )|\b[a-z]+_\w+|None, or |\(scale=True\)"""
 
     def reword(piece: re.Match[str]) -> str:
-        return (flags | phrases).get(piece[0].strip("`"), piece[0])
+        name = piece[0].strip("`")
+        is_typed = any(name in text and text in piece.string for text in typed)
+        return piece[0] if is_typed else (flags | phrases).get(name, piece[0])
 
     try:
         yield

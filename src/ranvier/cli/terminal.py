@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from ranvier.data.reading import Note
 
 _PLAIN_WIDTH = 100
-_PYTHON_SPELLING = re.compile(r" \(\w+=\w* in Python\)")
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
@@ -45,7 +43,7 @@ def writing_results() -> Iterator[None]:
 
 def say(text: str = "") -> None:
     """Print a paragraph. Only a terminal gets it wrapped, so that a search finds any phrase in a file."""
-    text = _for_shell_users(text)
+    text = printable(text)
     if sys.stdout.isatty():
         text = textwrap.fill(text, _width(), break_long_words=False, break_on_hyphens=False)
     with writing_results():
@@ -75,7 +73,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Colle
 
 
 def warn(text: str) -> None:
-    print(f"Warning: {_for_shell_users(text)}", file=sys.stderr)
+    print(f"Warning: {printable(text)}", file=sys.stderr)
 
 
 def warn_of(notes: Iterable["Note"], source: str) -> None:
@@ -86,11 +84,12 @@ def warn_of(notes: Iterable["Note"], source: str) -> None:
 
 
 def complain(text: str) -> None:
-    print(f"Error: {_for_shell_users(text)}", file=sys.stderr)
+    print(f"Error: {printable(text)}", file=sys.stderr)
 
 
-def _for_shell_users(text: str) -> str:
-    return printable(_PYTHON_SPELLING.sub("", text).replace("reached max_iter=", "reached --max-iter "))
+def naming_max_iter(text: str) -> str:
+    """Why a solver stopped, in the command's terms. `text` must hold nothing of the user's."""
+    return text.replace("max_iter=", "--max-iter ")
 
 
 def _width() -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ranvier.cli.terminal import say, say_table
+from ranvier.cli.terminal import naming_max_iter, say, say_table
 
 _MOST_LINES = 40  # of a table of columns; a longer one is cut to half of this
 _MOST_NOTES = 10
@@ -158,7 +158,7 @@ def say_network(model: dict[str, Any]) -> None:
     if model["solver"]:
         say(
             f"Solver: {model['solver']}, which stopped at iteration {model['iterations']:,} "
-            f"because {model['stop_reason']}."
+            f"because {naming_max_iter(model['stop_reason'])}."
         )
     if (effective := model.get("effective_parameters")) is not None:
         say(f"Effective number of parameters: {effective:,.1f} of {model['n_weights']:,}.")
