@@ -4,8 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_diabetes, make_classification
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import f1_score
 
-from ranvier import MLPClassifier, MLPRegressor
+from ranvier import DataWarning, MLPClassifier, MLPRegressor
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(-2, 2, (2000, 2))
@@ -60,3 +63,46 @@ def test_no_pattern_of_a_lookup_table_is_held_out_whole(solver):
     rows = np.tile(np.arange(32)[:, None] >> np.arange(5) & 1, (20, 1))
     answers = np.tile(np.random.default_rng(0).normal(size=32), 20)
     assert MLPRegressor(solver=solver, random_state=0).fit(rows, answers).score(rows, answers) > 0.95
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("rows", [100, 200, 299, 300])
+def test_a_small_noisy_table_is_not_overfitted(rows, activation):
+    inputs, target = load_diabetes(return_X_y=True)
+    model = MLPRegressor(activation=activation, random_state=0).fit(inputs[:rows], target[:rows])
+    linear = RidgeCV().fit(inputs[:rows], target[:rows])
+    assert model.score(inputs[330:], target[330:]) > linear.score(inputs[330:], target[330:]) - 0.1
+
+
+def test_the_penalty_is_weak_without_noise_and_stands_through_a_warm_start():
+    noisy = SMOOTH[:150] + np.random.default_rng(1).normal(0, 2, 150)
+    model = MLPRegressor(random_state=0, warm_start=True)
+    found = model.fit(X[:150], noisy).alpha_
+    assert found >= 30 * MLPRegressor(random_state=0).fit(X[:150], SMOOTH[:150]).alpha_
+    assert model.fit(X[:150], noisy).alpha_ == found
+
+
+def test_a_rare_class_is_learned():
+    scores = []
+    for seed in range(1, 6):
+        inputs, labels = make_classification(6000, 20, weights=[0.98], flip_y=0, random_state=seed)
+        predicted = MLPClassifier(random_state=0).fit(inputs[:1800], labels[:1800]).predict(inputs[1800:])
+        scores.append(f1_score(labels[1800:], predicted))
+    assert np.mean(scores) > 0.45
+
+
+@pytest.mark.parametrize("form", [np.asarray, pl.DataFrame])
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_wild_value_does_not_silence_its_column(count, form):
+    inputs = X[:1000].copy()
+    inputs[:count, 0], inputs[500, 0] = 999999, np.nan
+    with pytest.warns(DataWarning, match=rf"999999, far from all its others, in {count} of 1,000 rows"):
+        model = MLPClassifier(random_state=0).fit(form(inputs), X[:1000, 0] > 0)
+    assert model.score(form(X[1000:]), X[1000:, 0] > 0) > 0.95
+    assert inputs[0, 0] == 999999
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_heavy_tail_is_left_as_it_is():
+    sizes = np.random.default_rng(0).lognormal(0, 3, (1000, 1))
+    assert MLPRegressor(random_state=0).fit(sizes, sizes[:, 0]).score(sizes, sizes[:, 0]) > 0.95

@@ -9,7 +9,7 @@ import numpy as np
 
 from ranvier import limits
 from ranvier.data.scaling import Scaling, Summary
-from ranvier.data.schema import Field, Schema, list_some
+from ranvier.data.schema import Field, Schema
 from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
 from ranvier.engine import columns as kernels
 from ranvier.engine.examples import Inputs
@@ -45,9 +45,23 @@ class Raw(NamedTuple):
             return self.values.toarray()
         return np.vstack([block for _, block in float_blocks(self.values, self.n_rows)])
 
+    def every(self, step: int) -> np.ndarray:
+        """Every `step`-th row, as one float64 array."""
+        values = (
+            [field[::step] for field in self.values] if isinstance(self.values, list) else self.values[::step]
+        )
+        return self._replace(values=values, n_rows=-(-self.n_rows // step)).matrix()
+
+    def column(self, position: int) -> np.ndarray:
+        if isinstance(self.values, list):
+            return self.values[position]
+        return (
+            self.values[:, [position]].toarray()[:, 0] if is_sparse(self.values) else self.values[:, position]
+        )
+
     @property
     def n_fields(self) -> int:
-        return len(self.schema.fields) if self.schema else self.values.shape[1]
+        return len(self.values) if isinstance(self.values, list) else self.values.shape[1]
 
     @property
     def n_inputs(self) -> int:
@@ -59,9 +73,8 @@ class Raw(NamedTuple):
         """Read training rows, as `as_source` gives them, by `schema` or else by their own."""
         if schema is None and is_table(X):
             schema = Schema.infer(X)
-        if schema and not schema.fields:
-            reasons = list_some([f"{column.name} ({column.note})" for column in schema.columns])
-            raise InputError(f"No column is left to learn from: {reasons}.")
+        if schema:
+            schema.require_fields()
         return cls.of(X, schema)
 
 
@@ -91,7 +104,7 @@ class Encoder:
                 n_fields, limits.MAX_COLUMNS, "columns", "Pass a sparse matrix, or fewer columns."
             )
         limits.require_memory(200 * n_fields, f"Describing {n_fields:,} columns", "Use fewer columns.")
-        summary = _summarise(raw, weights, Summary.empty(n_fields))
+        summary = summarise(raw, weights, Summary.empty(n_fields))
         return cls(
             raw.schema,
             Scaling.of(summary, "sparing" if scale else "none"),
@@ -101,7 +114,7 @@ class Encoder:
     def revised(self, raw: Raw, weights: np.ndarray | None) -> "Encoder":
         """The encoder for going on with more training rows."""
         return replace(
-            self, scaling=self.scaling.revised(_summarise(raw, weights, self.scaling.summary.copy()))
+            self, scaling=self.scaling.revised(summarise(raw, weights, self.scaling.summary.copy()))
         )
 
     @property
@@ -113,7 +126,7 @@ class Encoder:
         return int(self._places[-1])
 
     def field(self, position: int) -> Field:
-        return _field(self.schema, position)
+        return field_at(self.schema, position)
 
     def input_names(self) -> list[str]:
         fields = [self.field(position) for position in range(self.scaling.centre.size)]
@@ -265,7 +278,7 @@ class Encoder:
         for position in np.flatnonzero(seen).tolist():
             field = self.field(position)
             if seen[position] & kernels.SAW_STRAY:
-                values, (floor, ceiling) = _column(raw, position), self._recipe[kernels.FLOOR :, position]
+                values, (floor, ceiling) = raw.column(position), self._recipe[kernels.FLOOR :, position]
                 _require_finite(field, values)
                 stray = values[(values < floor) | (values > ceiling)][0]
                 message = (
@@ -280,14 +293,8 @@ class Encoder:
                 warnings.warn(f"Column {field.name!r} {message}", DataWarning, stacklevel=2)
 
 
-def _field(schema: Schema | None, position: int) -> Field:
+def field_at(schema: Schema | None, position: int) -> Field:
     return schema.fields[position] if schema else Field(f"x{position}", f"x{position}")
-
-
-def _column(raw: Raw, position: int) -> np.ndarray:
-    if isinstance(raw.values, list):
-        return raw.values[position]
-    return raw.values[:, [position]].toarray()[:, 0] if is_sparse(raw.values) else raw.values[:, position]
 
 
 def _require_finite(field: Field, values: np.ndarray) -> None:
@@ -297,7 +304,7 @@ def _require_finite(field: Field, values: np.ndarray) -> None:
         )
 
 
-def _summarise(raw: Raw, weights: np.ndarray | None, summary: Summary) -> Summary:
+def summarise(raw: Raw, weights: np.ndarray | None, summary: Summary) -> Summary:
     weights = np.ones(raw.n_rows) if weights is None else weights
     if is_sparse(raw.values):
         summary.add_sparse(raw.values, weights)
@@ -305,5 +312,5 @@ def _summarise(raw: Raw, weights: np.ndarray | None, summary: Summary) -> Summar
         for rows, block in float_blocks(raw.values, raw.n_rows):
             summary.add_rows(block, weights[rows])
     for position in np.flatnonzero((summary.low == -np.inf) | (summary.high == np.inf)).tolist():
-        _require_finite(_field(raw.schema, position), _column(raw, position))
+        _require_finite(field_at(raw.schema, position), raw.column(position))
     return summary

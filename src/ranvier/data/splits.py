@@ -34,9 +34,7 @@ def _hash_rows(raw: Raw) -> np.ndarray:
 
 
 def _coincide_by_chance(raw: Raw) -> bool:
-    every = min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, raw.n_rows // 2)
-    values = [field[::every] for field in raw.values] if isinstance(raw.values, list) else raw.values[::every]
-    sample = raw._replace(values=values, n_rows=-(-raw.n_rows // every)).matrix()
+    sample = raw.every(min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, raw.n_rows // 2))
     matches = float(raw.n_rows)  # that a row can expect, if the columns were independent
     for column in sample.T[np.ptp(sample, axis=0) != 0]:
         matches *= ((np.unique_counts(column).counts / column.size) ** 2).sum()

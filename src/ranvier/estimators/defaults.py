@@ -36,6 +36,9 @@ _ENOUGH_TO_HOLD_OUT = 100
 # The evidence needs some rows to tell signal from noise, and second-order steps stall on a kink.
 _ENOUGH_FOR_EVIDENCE = 20
 _KINKED = ("relu", "selu")
+_ENOUGH_TO_JUDGE_BY = 30
+_LOG_LOSSES = (Loss.softmax, Loss.logistic)
+_ROWS_FOR_PENALTY_SEARCH = range(30, 2000)
 # Multiply-adds in one iteration, at which a second-order fit takes about a second.
 _SECOND_ORDER_COST = 2e8
 
@@ -150,14 +153,30 @@ def recipe(options: Options, solver: str, problem: Problem, incremental: bool) -
     )
 
 
+def searches_penalty(options: Options, solver: str, problem: Problem) -> bool:
+    """Whether `alpha` is worth a cross-validation: it is open, and there are rows enough but not too many."""
+    return (
+        solver == "lbfgs" and options.alpha is None and problem.training.rows.size in _ROWS_FOR_PENALTY_SEARCH
+    )
+
+
+def _has_few_to_judge_by(problem: Problem) -> bool:
+    """Whether a classifier's validation rows hold so few outside the commonest class that they mislead."""
+    validation = problem.validation
+    if not validation or validation.examples.loss not in _LOG_LOSSES:
+        return False
+    counts = np.unique(validation.examples.targets[validation.rows], axis=0, return_counts=True)[1]
+    return counts.sum() - counts.max() < _ENOUGH_TO_JUDGE_BY
+
+
 def _penalty(solver: str, problem: Problem) -> float:
     """The `alpha` for a fit that has no rows to stop by. For bayes it is where the search starts."""
     # Weights above 1 count as repeated rows. Smaller ones must not make the penalty loom larger.
     n_rows = problem.training.weight * max(problem.weight_unit, 1)
     if solver == "bayes":
-        return 1 if n_rows < problem.network.weights.size else 0.01
+        return 10  # From a weak penalty, the network fits the noise and then takes it for signal.
     # It shrinks for a handful of rows, such as XOR's four, so that they can still outweigh it.
-    if problem.training.examples.loss in (Loss.softmax, Loss.logistic):
+    if problem.training.examples.loss in _LOG_LOSSES:
         alpha = min(n_rows / 100, 1)
     else:
         alpha = min(n_rows / 1000, 0.1) if solver in ("lbfgs", "adamw") else 1e-5
@@ -183,7 +202,8 @@ def _stochastic_recipe(
     patience = math.inf if schedule in PLANNED else 10 if incremental else min(max(1500 // steps, 10), 200)
     alpha = 1e-4 * min(problem.weight_unit, 1)
     if solver == "adamw":  # Each step pays alpha anew.
-        alpha = _penalty(solver, problem) / steps if judge == "training_loss" and not incremental else 0
+        needed = judge == "training_loss" or _has_few_to_judge_by(problem)
+        alpha = _penalty(solver, problem) / steps if needed and not incremental else 0
     return Recipe(
         solver,
         max_iter=1 if incremental else _given(options.max_iter, min(max(200, 20_000 // steps), 2000)),

@@ -15,6 +15,7 @@ from ranvier.data.scaling import Scaling
 from ranvier.data.schema import Schema, list_some
 from ranvier.data.splits import copy_groups, hold_out
 from ranvier.data.targets import Decoder
+from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.team import TEAM
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import defaults
@@ -31,6 +32,7 @@ from ranvier.network.initialise import random_network
 from ranvier.network.network import Architecture, Network, Parts
 from ranvier.solvers import bayes, memory_needed, require_room, solve
 from ranvier.solvers.monitor import Watcher
+from ranvier.solvers.penalty_search import best_penalty
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.progress import Progress
 from ranvier.solvers.recipe import STOCHASTIC, Recipe, float_type
@@ -111,6 +113,8 @@ class Trainer(Options, OneNetwork):
             raw, data = self._read(data.X), data.with_target_order(previous.decoder.names)
         else:
             raw = Raw.infer(data.X, stream_schema(data.X) if incremental else schema)
+        if self.scale:
+            raw = without_wild_values(raw)
         size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
         solver = defaults.choose_solver(
             self, size, incremental, self.hidden_layer_sizes_ if previous else None
@@ -131,6 +135,14 @@ class Trainer(Options, OneNetwork):
             # New rows moved the scaling. Keep the answers so far, unless the old weights suit them better.
             problem = replace(problem, network=min(problem.network, matching, key=problem.training.loss))
         recipe = defaults.recipe(self, solver, problem, incremental)
+        if defaults.searches_penalty(self, solver, problem):
+            if not previous:
+                recipe = replace(
+                    recipe,
+                    alpha=best_penalty(problem, recipe, np.random.default_rng([progress.seed, _HOLD_OUT])),
+                )
+            elif self.solver_ == solver:  # Its weights have seen every row, so the last penalty stands.
+                recipe = replace(recipe, alpha=self.progress_.state.get("alpha", recipe.alpha))
         attempts = 1 if previous or incremental else self.n_init
         with self._all_or_nothing():  # A callback is shown the estimator in mid-training.
             self._restore(*self._best_attempt(model, problem, recipe, progress, attempts, checkpoint))

@@ -47,6 +47,7 @@ class OneNetwork(ModelEstimator):
         self.best_loss_ = None if validated else progress.lowest_loss
         since_kept = len(progress.losses) - progress.kept_iteration
         self.best_validation_score_ = progress.validation_scores[-1 - since_kept] if validated else None
+        self.alpha_ = progress.state.get("penalty", progress.state.get("alpha"))
         self.effective_parameters_ = progress.state.get("effective_parameters")
         self.log_evidence_ = progress.state.get("log_evidence")
         self.noise_std_ = model.posterior and model.decoder.answer(model.posterior.noise[None])[0]

@@ -57,7 +57,7 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         objective.penalties[objective.free] = penalty
         return with_penalties(objective, matrix)
 
-    descend(objective, monitor, curvature)
+    descend(objective, monitor, curvature, shifting=True)
 
 
 def posterior(problem: Problem, network: Network, progress: Progress) -> Posterior:

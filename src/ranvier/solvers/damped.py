@@ -50,8 +50,16 @@ def cholesky(matrix: np.ndarray, shift: float) -> np.ndarray | None:
     return None if failed else factor
 
 
-def descend(objective: Objective, monitor: Monitor, curvature: Callable[[np.ndarray], np.ndarray]) -> None:
-    """An iteration is an accepted step. The damping follows how well the last was foreseen (Nielsen)."""
+def descend(
+    objective: Objective,
+    monitor: Monitor,
+    curvature: Callable[[np.ndarray], np.ndarray],
+    shifting: bool = False,
+) -> None:
+    """An iteration is an accepted step. The damping follows how well the last was foreseen (Nielsen).
+
+    A `shifting` objective is changed by `curvature`, so its bottom is no reason to stop.
+    """
     from scipy.linalg.lapack import dpotrs
 
     progress = monitor.progress
@@ -67,7 +75,10 @@ def descend(objective: Objective, monitor: Monitor, curvature: Callable[[np.ndar
                     break
             damping, growth = damping * growth, growth * 2
         else:
-            return monitor.finish("no step downhill could be found", value)
+            if not shifting:
+                return monitor.finish("no step downhill could be found", value)
+            monitor.record(value, {"weights": objective.weights(free)})
+            continue
         foreseen = step @ (damping * step - gradient) / 2
         damping *= max(1 / 3, 1 - (2 * min((value - lower) / foreseen, 1) - 1) ** 3)
         progress.state["damping"] = max(float(damping), _LEAST_DAMPING)

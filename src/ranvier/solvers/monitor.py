@@ -23,6 +23,7 @@ class Monitor:
     ) -> None:
         self.problem, self.recipe, self.progress, self._watchers = problem, recipe, progress, watchers
         progress.solver, progress.judge = recipe.solver, recipe.judge
+        progress.state["alpha"] = float(recipe.alpha)
         progress.arrays.setdefault("weights", problem.network.weights)
         if problem.validation:
             plan = problem.network.plan
