@@ -175,7 +175,6 @@ def _sniff(lines: list[str], separator: str | None) -> Dialect:
 
 def _candidates(lines: list[str]) -> list[str]:
     """The separators to consider. Decimal commas can be as regular as any, so a sure sign rules them out."""
-    lines = [re.sub(r'"[^"]*"', '"', line) for line in lines]
     if not any(re.search(r"\D,|,\D", line) for line in lines):
         for separator, sign in {";": ";", "\t": "\t", "|": r"\|", WHITESPACE: r",\d+ +-?\d+,\d"}.items():
             if 2 * sum(bool(re.search(sign, line)) for line in lines) > len(lines):
