@@ -1,5 +1,6 @@
 """From a CSV file to an encoded float32 matrix, beside pandas and scikit-learn's ColumnTransformer."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -90,8 +91,36 @@ def measure(reader: str, warm_up: Path, path: Path) -> dict[str, float]:
     return min(runs, key=lambda run: run["seconds"])
 
 
+def check_wild(folder: Path) -> None:
+    """For each file in the folder's index, whether it loads with the shape given there, and trains."""
+    from ranvier import InputError
+    from ranvier.data.reading import load_table
+
+    if not (index := folder / "index.csv").exists():
+        print(f"There is no {index}, so no real files are checked.")
+        return
+    print("| File | Rows x columns | As in the index | Trains |")
+    print("|---|--:|---|---|")
+    for entry in csv.DictReader(index.read_text(encoding="utf-8").splitlines()):
+        path = folder / entry["file"]
+        try:
+            shape = load_table(path).frame.shape
+        except InputError:
+            shape = (0, 0)  # the command below gives the reason
+        is_right = shape == (int(entry["expected_rows"]), int(entry["expected_columns"]))
+        command = [sys.executable, "-c", "from ranvier.cli import main; main()", "fit", str(path)]
+        fit = subprocess.run([*command, "--target", entry["target"]], capture_output=True, text=True)
+        trains = f"NO: {fit.stderr.strip().splitlines()[-1:]}" if fit.returncode else "yes"
+        print(
+            f"| {path.name} | {shape[0]:,} x {shape[1]} | {'yes' if is_right else 'NO'} | {trains} |",
+            flush=True,
+        )
+
+
 def main(data: Path) -> None:
-    """Print the comparison. The table is generated, so `data` is not read."""
+    """Check the real files in `data`, then print the comparison on a generated table."""
+    check_wild(data / "wild")
+    print()
     with tempfile.TemporaryDirectory() as folder:
         files = {rows: Path(folder, f"{rows}.csv") for rows in (1000, ROWS // 10, ROWS)}
         for rows, path in files.items():
