@@ -216,3 +216,24 @@ def test_a_column_named_like_a_parameter_keeps_its_name_in_errors(message):
     for typed, expected in [(["max_iter"], "max_iter"), ([], "--max-iter")]:
         with pytest.raises(InputError, match=expected), naming_options(context, typed):
             raise InputError(message)
+
+
+def test_the_model_saved_is_of_the_kind_scored(run_json):
+    x = np.random.default_rng(0).normal(size=340)  # The solver changes between 272 rows and 340.
+    pl.DataFrame({"x": x, "y": x**2}).write_csv("square.csv")
+    assert (
+        run_json("fit square.csv --target y -o m")["solver"]
+        == run_json("fit square.csv --target y")["solver"]
+        == "lbfgs"
+    )
+
+
+def test_a_test_file_that_shares_no_class_is_refused(run, shop):
+    shop.with_columns(buys=(pl.col("buys") == "yes").cast(int)).write_csv("coded.csv")
+    assert "Spell them alike" in run("fit shop.csv --target buys --test coded.csv", code=2).stderr
+
+
+@pytest.mark.parametrize("more", ["", "-o m"])
+def test_a_wild_value_is_pointed_out_once(run, shop, more):
+    shop.with_columns(shop["age"].scatter(7, 999999)).write_csv("wild.csv")
+    assert run(f"fit wild.csv --target buys {more}").stderr.count("far from all its others") == 1

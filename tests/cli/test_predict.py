@@ -92,3 +92,12 @@ def test_bad_input_gets_one_message(run, model, line, message):
     result = run(line, code=2, stdin="age,size\n30,1\n")
     assert message in result.stderr
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+
+
+def test_an_output_is_not_given_another_kind_of_name_or_place(run, shop, model):
+    Path("other").write_bytes(saved := Path("m").read_bytes())
+    assert "would overwrite a model" in run("predict m shop.csv -o other", code=2).stderr
+    assert "plain CSV" in run("predict m shop.csv -o out.xlsx", code=2).stderr
+    shop.write_csv("last_month.csv")
+    assert "model.rnv" in run("fit shop.csv --target buys -o last_month.csv", code=2).stderr
+    assert (Path("other").read_bytes(), pl.read_csv("last_month.csv").height) == (saved, 200)

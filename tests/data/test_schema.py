@@ -265,3 +265,14 @@ def test_a_name_in_another_case_must_be_the_only_one():
     assert list(schema.locate(["C", "x", "AB"], 3)) == [2, 0]
     with pytest.raises(InputError, match="needs the column 'Ab'"):
         schema.locate(["ab", "AB", "aB", "c"], 4)
+
+
+@pytest.mark.parametrize(
+    "name", ["Customer No", "Invoice Number", "Order #", "customer_key", "Row", "index", "Ref"]
+)
+def test_row_numbers_go_by_many_names_but_measurements_stay(name):
+    counting = np.arange(50)
+    columns = Schema.infer(
+        pl.DataFrame({name: counting, "week number": counting, "order": counting % 3})
+    ).columns
+    assert [column.kind for column in columns] == ["ignored", "number", "number"]

@@ -150,3 +150,13 @@ def test_the_summary_names_the_scale_and_each_weight(table):
 def test_bad_arguments_get_a_clear_message(table, formula, options, message):
     with pytest.raises(InputError, match=message):
         nnet(formula, table, **{"size": 1} | options)
+
+
+def test_saturated_units_and_habits_from_r_are_explained():
+    x = np.linspace(2000, 3000, 50)
+    with pytest.warns(DataWarning, match=r"one answer for every row.*scale\(x\)"):
+        nnet("y ~ x", {"x": x, "y": 3 * x}, 3, random_state=0)
+    with pytest.raises(InputError, match="no cap on weights"):
+        nnet("y ~ x", {"x": x, "y": x}, 3, MaxNWts=5000)
+    with pytest.raises(InputError, match="takes a formula"):
+        nnet(x[:, None], x, 3)

@@ -1,13 +1,14 @@
 """`ranvier fit`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from ranvier.cli import terminal, views
 from ranvier.cli.network_options import NetworkOptions, naming_options
-from ranvier.cli.options import Data, Jobs, Json, Reading, option
+from ranvier.cli.options import TABLE_SUFFIXES, Data, Jobs, Json, Reading, option
 from ranvier.errors import InputError
 
 _CLASSES, _LONG = "Two classes", "Long fits"
@@ -92,6 +93,11 @@ def fit(
     else:
         views.say_data(result)
     terminal.warn_of(test_notes, test or "")
+    if test_rows and test_rows.labels and not set(test_rows.labels) & set(data.rows.labels):
+        raise InputError(
+            f"{test}: None of its classes ({views.listing(test_rows.labels)}) is one of training's "
+            f"({views.listing(data.rows.labels)}). Spell them alike in both files."
+        )
 
     with naming_options(context, typed):
         report, estimator = assess_once(learner, data, test_rows, seed, checkpoint)
@@ -107,7 +113,8 @@ def fit(
     if output:
         if estimator is None:
             with naming_options(context, typed):
-                estimator = learner.fit(data.rows, checkpoint, whole=True)
+                # With more rows, the automatic choice could be another kind of model than the one scored.
+                estimator = learner.with_solver(report["solver"]).fit(data.rows, checkpoint, whole=True)
         save(estimator, output, report={key: value for key, value in report.items() if key != "confusion"})
         result |= describe_model(estimator.model_, estimator.progress_)
     if checkpoint:
@@ -131,5 +138,9 @@ def _check_paths(inputs: list[str], output: str | None, checkpoint: str | None, 
         raise InputError("A model cannot go to standard output. Give -o the name of a file.")
     if output is not None:
         check_output(output, inputs)
+        if Path(output).suffix.lower() in TABLE_SUFFIXES:
+            raise InputError(
+                f"{output} is a table's name, but -o saves the model. Use a name such as model.rnv."
+            )
     if checkpoint is not None:
         check_output(checkpoint, [*inputs, *([output] if output else [])])

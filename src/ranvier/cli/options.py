@@ -11,6 +11,9 @@ import typer
 if TYPE_CHECKING:
     from ranvier.data.reading import ReadOptions
 
+BINARY_TABLE_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", *BINARY_TABLE_SUFFIXES)
+
 
 def option(section: str | None, value: str | None, text: str, *flags: str, **settings: Any) -> Any:
     """An option that --help lists under `section`, with `value` standing for what it takes."""

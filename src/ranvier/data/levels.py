@@ -13,6 +13,10 @@ from ranvier.limits import MAX_CATEGORIES, require_at_most
 _SHORT_WORDS = {"no", "ok", "on", "y", "n", "t", "f", "m"}
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^unnamed: 0$|^row[\W_]?(?:names?|number)$)|[a-z]I[Dd]$"
+    r"|(?i:^(?:index|key|no\.?|#)$)"
+    # Not just any number: an atomic number or a week number is a measurement.
+    r"|(?i:^(?:account|case|client|customer|employee|invoice|member|order|patient|policy|record|ref|reference|row"
+    r"|serial|ticket|transaction)[ _.]?(?:no\.?|nr\.?|num|number|key|#)?$)"
 )
 _FEW_ROWS = 20  # up to here, values that never repeat may well be categories
 

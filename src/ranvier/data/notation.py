@@ -67,7 +67,8 @@ class Notation(NamedTuple):
     def read(self, text: str) -> float | None:
         """A number, the microseconds since 1970 of a date, those that a time lasts, or None."""
         if self.kind == "number":
-            return _read_number(text, self.style or ".", self.unit)
+            number = _read_number(text, self.style or ".", self.unit)
+            return number / 100 if number and "%" in text else number  # as a workbook stores it
         text = _plain(text)
         return _read_date(text, self.style or "dmy") if self.kind == "date" else _read_time(text)
 

@@ -1,6 +1,7 @@
 """`nnet`: the network, objective and arguments of R's function of that name."""
 
 import math
+import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from ranvier.data.levels import match_spellings
 from ranvier.data.links import Link, apply_link
 from ranvier.data.targets import Classes, Coding, Decoder, Numbers, distinct_labels, loss_through
 from ranvier.engine.codes import Loss
-from ranvier.errors import InputError
+from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import checks
 from ranvier.estimators.base import Classifier, Regressor
 from ranvier.estimators.checks import FLAG, NONE, NOT_NEGATIVE, Allowed
@@ -145,6 +146,13 @@ class Nnet(Results):
         else:
             progress.stopped = "maxit is 0"
         self._conclude(model, layout, problem, progress)
+        if self.maxit and _is_constant(self.fitted_values) and not _is_constant(self.residuals):
+            warnings.warn(
+                "The fitted network gives one answer for every row. nnet does not scale its inputs, and "
+                "large ones saturate its units: write scale(x) in the formula, or use less decay.",
+                DataWarning,
+                stacklevel=3,
+            )
         return self
 
     def _per_weight(self, name: str, network: Network) -> np.ndarray:
@@ -274,6 +282,10 @@ class Nnet(Results):
         )
 
 
+def _is_constant(values: Any) -> bool:
+    return bool(np.allclose(values, values[0], rtol=1e-6))
+
+
 def _raw_outputs(model: Model, X: Any, n_jobs: int | None) -> np.ndarray:
     layout, scores = Layout.of(model), model.network.outputs(model.inputs(X), n_jobs)
     return apply_link(model.decoder.link, layout.sign * scores[:, layout.outputs])
@@ -343,6 +355,14 @@ def nnet(
     abstol, reltol : stop below this objective (1e-4), or when it falls by less than this share (1e-8)
     trace, random_state, n_jobs : print each iteration; fix the starting weights; the threads to use
     """
+    if not isinstance(formula, str):
+        raise InputError(
+            "nnet takes a formula such as 'y ~ .' and then a frame. For X and y, use MLPClassifier."
+        )
+    if unknown := sorted(parameters.keys() - Nnet._rules.keys()):
+        raise InputError(
+            f"nnet has no argument {unknown[0]!r}." + " It has no cap on weights." * ("MaxNWts" in unknown)
+        )
     checks.check_parameters(Nnet(formula, size, **parameters), Nnet._rules)
     frame = named_frame(data)
     response = read_response(formula, frame)

@@ -47,7 +47,7 @@ def memory_needed(solver: str, architecture: Architecture) -> int:
 
 def require_room(solver: str, architecture: Architecture) -> None:
     """Refuse, before anything is allocated, a network that this solver could not hold in memory."""
-    other = ", or solver='lbfgs' or 'adam'." if solver in _MATRICES else " or fewer inputs."
+    other = ", or the solver lbfgs or adam." if solver in _MATRICES else " or fewer inputs."
     what = f"Training {architecture.n_weights:,} weights with {solver}"
     limits.require_memory(memory_needed(solver, architecture), what, f"Use smaller layers{other}")
 

@@ -52,9 +52,5 @@ class Recipe:
 
     @property
     def divergence_message(self) -> str:
-        lower = (
-            f"Lower the learning rate (learning_rate_init is {self.rate:g}), and leave"
-            if self.takes_blind_steps
-            else "Leave"
-        )
-        return f"Training diverged: the loss grew without bound. {lower} scaling on (scale=True)."
+        lower = f"Lower the learning rate (learning_rate_init is {self.rate:g}). " * self.takes_blind_steps
+        return f"Training diverged: the loss grew without bound. {lower}If scaling is off, turn it on."

@@ -10,6 +10,7 @@ from ranvier.data.encoder import Raw
 from ranvier.data.reading.options import count
 from ranvier.data.schema import list_some
 from ranvier.data.splits import copy_groups
+from ranvier.data.wild_values import without_wild_values
 from ranvier.errors import DataWarning
 from ranvier.workflows.labelled import Labelled, Rows
 from ranvier.workflows.learner import Learner
@@ -32,7 +33,10 @@ def assess_once(
     used = [column.name for column in data.schema.columns if column.kind != "ignored"]
     rows = replace(data.rows, X=data.rows.X[used])
     if test is None:
-        groups = copy_groups(Raw.of(data.rows.X, data.schema))
+        raw = Raw.of(data.rows.X, data.schema)
+        if learner.estimator.scale:
+            without_wild_values(raw)  # for its warning, which the held-out fit does not give
+        groups = copy_groups(raw)
         if (held := rows_to_score(rows, groups, seed)).any():
             return _assess_held_out(learner, data.rows, used, held, groups, checkpoint), None
     estimator = learner.fit(data.rows, checkpoint, whole=True)
@@ -63,7 +67,7 @@ def _assess_held_out(
         )
     if unscored := sorted(set(training.labels) - set(scored.labels)):
         cautions.append(f"Too rare to hold any row out, and so not scored: {list_some(unscored)}.")
-    return report | _measurement("holdout", scored, training, cautions)
+    return report | _measurement("holdout", scored, training, cautions) | {"solver": estimator.solver_}
 
 
 def _cautions(scored: Rows, training: Rows) -> list[str]:

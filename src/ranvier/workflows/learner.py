@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -67,6 +67,9 @@ class Learner:
         positive = None if positive is None else rows.label_like(positive, "--positive")
         settable = {name: value for name, value in parameters.items() if name in estimator.get_params()}
         return cls(estimator.set_params(**settable), data.schema, label_type, positive, threshold)
+
+    def with_solver(self, solver: str) -> "Learner":
+        return replace(self, estimator=clone(self.estimator).set_params(solver=solver))
 
     def fit(self, rows: Rows, checkpoint: "Checkpoint | None" = None, whole: bool = False) -> Any:
         """A new estimator fitted to `rows`, which are the `whole` table or a part of it.

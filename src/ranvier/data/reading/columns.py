@@ -71,7 +71,12 @@ class ColumnReader:
         if strays:
             notes.append(Note(strays, True, column.name))
         if notation.unit:
-            notes.append(Note(f"Column {column.name!r} is read as numbers, without its {notation.unit!r}."))
+            how = (
+                "fractions: 12% is 0.12"
+                if notation.unit == "%"
+                else f"numbers, without its {notation.unit!r}"
+            )
+            notes.append(Note(f"Column {column.name!r} is read as {how}."))
         if notation.kind == "date":
             return values.cast(pl.Date) if (values.dt.truncate("1d") == values).all() else values
         if notation.kind == "time":
