@@ -12,7 +12,7 @@ from ranvier.solvers.recipe import Recipe
 
 # BFGS soon corrects an inverse Hessian that is too large, but hardly one that is too small, and a network
 # is very flat in most directions. So it starts at this much for each row, far above the usual guess.
-_BOLDNESS = 0.02
+_BOLDNESS = 0.04
 # Full steps are then too long for a while. Each search starts at most this far beyond the last step.
 _GROWTH = 3
 
@@ -23,16 +23,18 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     objective, progress = Objective(problem, recipe.alpha), monitor.progress
     free = progress.arrays["weights"][objective.free]
     value, gradient = objective(free)
-    # Only one triangle is kept up. None stands for a fresh start, along the gradient.
+    # Only one triangle is kept up. None stands for a fresh start, from the guess.
     stored = progress.arrays.get("inverse_hessian")
     inverse = stored.T.copy(order="F") if stored is not None and stored.size else None
+    # Unscaled inputs curve the objective by their square, which the first guess allows for.
+    guess = objective.leverage() ** -2
 
     def along(start: np.ndarray, direction: np.ndarray, step: float) -> tuple[float, float, np.ndarray]:
         reached, slopes = objective(start + step * direction)
         return reached, float(slopes @ direction), slopes
 
     while not progress.stopped:
-        direction = -gradient if inverse is None else dsymv(-1, inverse, gradient)
+        direction = -guess * gradient if inverse is None else dsymv(-1, inverse, gradient)
         slope = float(gradient @ direction)
         reach = abs(slope or 1) ** -0.5 if inverse is None else _GROWTH * progress.state.get("step", 1)
         if inverse is not None and reach < 1:  # Likely too far, so the value alone is enough to aim by.
@@ -48,8 +50,10 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         progress.state["step"] = 1 if inverse is None else found.step
         if (bend := float(move @ change)) > 0:
             if inverse is None:
-                inverse = np.eye(free.size, order="F")
-                inverse *= max(bend / float(change @ change), _BOLDNESS * problem.training.weight, 1)
+                inverse = np.diag(guess).T
+                inverse *= max(
+                    bend / float(change @ (guess * change)), _BOLDNESS * problem.training.weight, 1
+                )
             image = dsymv(1, inverse, change)
             other = move * ((1 + change @ image / bend) / 2) - image
             inverse = dsyr2(1 / bend, move, other, a=inverse, overwrite_a=True)

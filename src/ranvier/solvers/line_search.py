@@ -9,7 +9,7 @@ Along = Callable[[float], float]
 
 _SUFFICIENT_SHARE = 1e-4
 _SHORTEST = 1e-20
-_LEVEL_SHARE = 0.5
+_LEVEL_SHARE = 0.3
 _ENOUGH_TRIES = 7
 
 

@@ -48,18 +48,20 @@ class Objective:
         self.evaluations += 1
         return loss / self._training.weight + self.penalty(weights)
 
+    def leverage(self) -> np.ndarray:
+        """For each free weight, the usual size of what it multiplies, or 1 if that is more."""
+        architecture, rows = self.problem.network.architecture, self._training.rows
+        sample = self._training.examples.inputs.take(rows[:: rows.size // 256 + 1])
+        leverage = np.ones(architecture.n_weights)
+        parts = architecture.split(leverage)
+        for matrix in (parts.weights[0], *parts.skips):
+            matrix[:] = np.sqrt((sample**2).mean(axis=0)).clip(1)[:, None]
+        return leverage[self.free]
+
     def hessian(self, free: np.ndarray) -> np.ndarray:
         """All second derivatives, by central differences of the exact gradient."""
-        architecture = self.problem.network.architecture
-        inputs = self._training.examples.inputs
-        # A weight on a large input must move by less.
-        reach = np.ones(architecture.n_weights)
-        parts = architecture.split(reach)
-        sizes = abs(inputs.take(self._training.rows[:: self._training.rows.size // 256 + 1])).max(axis=0)
-        for matrix in (parts.weights[0], *parts.skips):
-            matrix *= sizes.clip(1)[:, None]
         hessian = np.empty((free.size, free.size))
-        for at, step in enumerate(_DIFFERENCE_STEP / reach[self.free]):
+        for at, step in enumerate(_DIFFERENCE_STEP / self.leverage()):
             above, below = free.copy(), free.copy()
             above[at] += step
             below[at] -= step
