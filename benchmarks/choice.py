@@ -9,7 +9,7 @@ from sklearn.datasets import make_friedman1, make_friedman2, make_friedman3
 from benchmarks.tables import Table, ratio, read_tables, score
 from ranvier import MLPClassifier, MLPRegressor
 
-SOLVERS = ("adamw", "lbfgs", "bfgs", "lm", "bayes", "auto")
+SOLVERS = ("adamw", "lbfgs", "bfgs", "lm", "bayes")
 NETWORKS = {"default": {}, "10 tanh": {"hidden_layer_sizes": (10,), "activation": "tanh"}}
 TRAINING_ROWS = (40, 150, 600, 3000)
 # JᵀJ for many classes or inputs would take most of the run.

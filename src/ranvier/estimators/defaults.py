@@ -34,7 +34,7 @@ _MANY_ROWS = 300
 # A stochastic solver overfits so badly that even a tenth of this many rows is worth stopping by.
 _ENOUGH_TO_HOLD_OUT = 100
 # The evidence needs some rows to tell signal from noise, and second-order steps stall on a kink.
-_ENOUGH_FOR_EVIDENCE = 20
+_ENOUGH_FOR_EVIDENCE = 100
 _KINKED = ("relu", "selu")
 _ENOUGH_TO_JUDGE_BY = 30
 _LOG_LOSSES = (Loss.softmax, Loss.logistic)

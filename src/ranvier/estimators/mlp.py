@@ -105,11 +105,12 @@ class MLPClassifier(Classifier, Trainer):
         return previous or self._classes(labels, self.coding, multilabel, data.names)
 
     def _loss(self, decoder: Classes) -> LossChoice:
-        if self.loss == "log_loss":
-            return LossChoice(Loss[decoder.link])
-        if decoder.link == "softmax":
-            raise InputError("Training cannot go on from softmax outputs with squared error. Fit afresh.")
-        return LossChoice(Loss.logistic_squared)
+        squared = self.loss == "squared_error"
+        if decoder.link != "logistic" and (squared or decoder.link != "softmax"):
+            raise InputError(
+                f"Training cannot go on from {decoder.link} outputs with {self.loss}. Fit afresh."
+            )
+        return LossChoice(Loss.logistic_squared if squared else Loss[decoder.link])
 
     def _weigh_classes(self, decoder: Classes, part: Part, training: Part) -> Part:
         if self.class_weight is None:
