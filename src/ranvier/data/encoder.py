@@ -155,6 +155,11 @@ class Encoder:
         return np.concatenate([[0], np.maximum(self._levels, 1).cumsum()])
 
     @cached_property
+    def _destinations(self) -> tuple[np.ndarray, np.ndarray]:
+        """For the kernels: where each field and flag starts among the inputs, and whether it is a code."""
+        return self._places[:-1].astype(np.int32), self._levels > 0
+
+    @cached_property
     def _recipe(self) -> np.ndarray:
         scaling, summary = self.scaling, self.scaling.summary
         with np.errstate(over="ignore", invalid="ignore"):
@@ -216,7 +221,7 @@ class Encoder:
     def _encode_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray, n_jobs: int | None) -> Inputs:
         self._require_room(raw.n_rows, raw.n_rows * self.n_inputs * dtype.itemsize)
         matrix = np.zeros((raw.n_rows, self.n_inputs), dtype)
-        places, is_code = self._places[:-1].astype(np.int32), self._levels > 0
+        places, is_code = self._destinations
         height = max(_VALUES_PER_THREAD // self.n_inputs, 1)
 
         def fill(first: int) -> np.ndarray:
@@ -243,7 +248,7 @@ class Encoder:
             np.empty(size, np.int32),
             np.zeros(raw.n_rows + 1, np.int64),
         )
-        places, is_code = self._places[:-1].astype(np.int32), self._levels > 0
+        places, is_code = self._destinations
         for rows, block in float_blocks(raw.values, raw.n_rows):
             standard = self._standardise(block, seen, dtype)
             if (needed := starts[rows.start] + standard.size) > values.size:

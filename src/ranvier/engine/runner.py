@@ -159,6 +159,10 @@ class Evaluator(Sweeper):
         outputs = np.empty((rows.size, self.plan.output.units), self.plan.dtype)
         return outputs, self._run(padded, padded[:0], rows, outputs=outputs)
 
+    def losses(self, padded: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Each row's loss, without the cost of keeping its outputs."""
+        return self._run(padded, padded[:0], rows)
+
 
 class Tracer(Sweeper):
     """Takes one batch forward and back, and shows what every buffer then holds."""

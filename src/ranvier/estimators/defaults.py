@@ -29,7 +29,7 @@ _STOCHASTIC_ONLY = (
     "weight_decay",
 )
 
-# From this many rows, AdamW with a hold-out beats a fixed penalty.
+# From this many rows, AdamW with a hold-out matches L-BFGS with a searched penalty, in less time.
 _MANY_ROWS = 300
 # A stochastic solver overfits so badly that even a tenth of this many rows is worth stopping by.
 _ENOUGH_TO_HOLD_OUT = 100
@@ -187,8 +187,8 @@ def _stochastic_recipe(
     options: Options, solver: str, problem: Problem, judge: Judge, incremental: bool
 ) -> Recipe:
     n_rows, widest = problem.training.rows.size, max(problem.network.architecture.sizes[1:-1], default=1)
-    named: dict[Any, Any] = {None: min(max(n_rows // 50, 32), 256), "auto": 200, "full": n_rows}
-    batch = min(int(named.get(options.batch_size) or options.batch_size or 1), n_rows)
+    wanted = _given(options.batch_size, min(max(n_rows // 50, 32), 256))
+    batch = min(int({"auto": 200, "full": n_rows}.get(wanted, wanted)), n_rows)
     steps = -(-n_rows // batch)
     schedule = _given(options.learning_rate, "constant")
     if solver != "sgd" and schedule in _SGD_SCHEDULES:

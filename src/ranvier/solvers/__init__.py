@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 
 import numpy as np
 
@@ -73,8 +72,10 @@ def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequen
 def _require_progress(problem: Problem, recipe: Recipe, progress: Progress) -> None:
     """Judge where the steps ended as well as the weights kept, which may be one lucky epoch."""
     start, training = problem.network, problem.training
-    ends = [start.with_weights(weights) for weights in (progress.kept_weights, progress.arrays["weights"])]
-    glance = replace(training, rows=training.rows[:: training.rows.size // 256 + 1].copy())
+    ends = [start.with_weights(progress.kept_weights)]
+    if (last := progress.arrays["weights"]) is not progress.kept_weights:
+        ends.append(start.with_weights(last))
+    glance = training.glance()
     if glance.weight and all(glance.loss(network) <= _RUNAWAY for network in ends):
         return
     untrained = max(1, training.loss(start), training.loss(start.with_weights(np.zeros_like(start.weights))))

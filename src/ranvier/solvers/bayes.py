@@ -76,7 +76,7 @@ def posterior(problem: Problem, network: Network, progress: Progress) -> Posteri
     if training.examples.loss not in _SQUARED:
         return Posterior(factor, np.zeros(0))
     # Training assumes one noise level. Each target's own is that, in proportion to its errors.
-    scores = network.outputs(training.examples.inputs)[training.rows]
+    scores = network.outputs(training.examples.inputs, problem.n_jobs)[training.rows]
     outputs = apply_link("identity" if training.examples.loss is Loss.squared_error else "logistic", scores)
     weights = training.target_weights
     squares = weights * np.nan_to_num(outputs - training.examples.targets[training.rows]) ** 2

@@ -38,7 +38,7 @@ class Objective:
         """The objective alone, at a third of the cost."""
         weights, padded = self.weights(free), self._learner.planes[0]
         self.problem.network.plan.pad(weights, padded)
-        return self._total(float(self._evaluate(padded, self._training.rows)[1].sum()), weights)
+        return self._total(float(self._evaluate.losses(padded, self._training.rows).sum()), weights)
 
     def penalty(self, weights: np.ndarray) -> float:
         """The penalty's share of the objective."""
@@ -50,8 +50,8 @@ class Objective:
 
     def leverage(self) -> np.ndarray:
         """For each free weight, the usual size of what it multiplies, or 1 if that is more."""
-        architecture, rows = self.problem.network.architecture, self._training.rows
-        sample = self._training.examples.inputs.take(rows[:: rows.size // 256 + 1])
+        architecture = self.problem.network.architecture
+        sample = self._training.examples.inputs.take(self._training.glance().rows)
         leverage = np.ones(architecture.n_weights)
         parts = architecture.split(leverage)
         for matrix in (parts.weights[0], *parts.skips):

@@ -30,11 +30,15 @@ class Sample:
         known, weights = ~np.isnan(self.examples.targets[self.rows]), self.examples.weights
         return known * (1.0 if weights is None else weights[self.rows, None])
 
+    def glance(self) -> "Sample":
+        """A few hundred of the rows, evenly spaced."""
+        return Sample(self.examples, self.rows[:: self.rows.size // 256 + 1].copy())
+
     def mean(self, losses: np.ndarray) -> float:
         return float(losses.sum(dtype=np.float64)) / self.weight
 
     def loss(self, network: Network) -> float:
-        return self.mean(Evaluator(network.plan, self.examples, 1)(network.padded, self.rows)[1])
+        return self.mean(Evaluator(network.plan, self.examples, 1).losses(network.padded, self.rows))
 
 
 @dataclass(frozen=True, eq=False)
