@@ -19,21 +19,46 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+def _one_thread() -> Any:
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+class _Keeper(threading.Thread):
+    """Holds the limit. threadpoolctl lets only the thread that set OpenBLAS's limit lift it again."""
+
+    def __init__(self) -> None:
+        super().__init__(name="ranvier-blas", daemon=True)
+        self._holding, self._released = threading.Event(), threading.Event()
+        _thread_pools()  # Any failure to load belongs to the caller.
+        self.start()
+        self._holding.wait()
+
+    def run(self) -> None:
+        with _one_thread():
+            self._holding.set()
+            self._released.wait()
+
+    def release(self) -> None:
+        self._released.set()
+        self.join()
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS's sums vary with its number of threads, and its idle ones spin on the engine's cores.
 
-    The limit is the whole process's, so the first fit to start sets it and the last to end lifts it.
+    A limit for the whole process lasts from the first fit's start to the last one's end, on any threads.
     """
     with _lock:
-        _limits.append(_limits[0] if _limits else _thread_pools().limit(limits=1, user_api="blas"))
+        _limits.append(_limits[0] if _limits else _Keeper())
     try:
-        yield
+        with _one_thread():  # for a BLAS whose limit is each thread's own
+            yield
     finally:
         with _lock:
-            limit = _limits.pop()
+            keeper = _limits.pop()
             if not _limits:
-                limit.restore_original_limits()
+                keeper.release()
 
 
 if hasattr(os, "register_at_fork"):
