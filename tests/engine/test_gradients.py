@@ -15,6 +15,10 @@ def cut_logistic(z):
     return np.where(abs(z) > 15, z > 0, special.expit(z))
 
 
+def smoothed(targets, n_classes):
+    return (1 - PARAMETER) * targets + PARAMETER / n_classes
+
+
 ACTIVATIONS = {
     "identity": lambda z: z,
     "logistic": special.expit,
@@ -27,9 +31,13 @@ ACTIVATIONS = {
 }
 PARAMETER = 0.3
 LOSSES = {
-    "softmax": lambda z, t: -np.take_along_axis(special.log_softmax(z, axis=1), t.astype(int), axis=1),
+    "softmax": lambda z, t: (
+        -smoothed(t == np.arange(z.shape[1]), z.shape[1]) * special.log_softmax(z, axis=1)
+    ),
     "softmax_counts": lambda z, t: -t * special.log_softmax(z, axis=1),
-    "logistic": lambda z, t: -t * special.log_expit(z) - (1 - t) * special.log_expit(-z),
+    "logistic": lambda z, t: (
+        -smoothed(t, 2) * special.log_expit(z) - smoothed(1 - t, 2) * special.log_expit(-z)
+    ),
     "cut_entropy": lambda z, t: (
         special.rel_entr(t, special.expit(z)) + special.rel_entr(1 - t, special.expit(-z))
     ),

@@ -34,7 +34,7 @@ def train(network, examples, update, batch, rates, frozen=None):
     learner = Learner(network.plan, examples, update, batch)
     learner.load(network.weights)
     if frozen is not None:
-        learner.freeze(frozen)
+        learner.set_paces(~frozen)
     losses = learner.train(np.arange(examples.inputs.shape[0]), rates, first_step=0, seed=7)
     return network.plan.flatten(learner.planes[0]), losses
 

@@ -4,6 +4,9 @@ from enum import IntEnum, auto
 
 # R's nnet takes the logistic function to be exactly 0 or 1 beyond this.
 LOGISTIC_CUT = 15
+# An embedding squashes each column to less than this in size, and makes this many more numbers of it.
+SQUASH_LIMIT = 3
+EMBEDDING_WIDTH = 3
 
 
 class Activation(IntEnum):
@@ -37,3 +40,10 @@ class Rule(IntEnum):
     momentum = auto()
     nesterov = auto()
     adam = auto()
+
+
+class Basis(IntEnum):
+    """The functions that an embedding adds up."""
+
+    wave = auto()
+    ramp = auto()

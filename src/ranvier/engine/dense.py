@@ -8,7 +8,7 @@ from ranvier.engine.matmul import add_to, product, sparse_product, transpose_str
 from ranvier.engine.plan import INPUT
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.simd import lanes_of
-from ranvier.engine.updates import update
+from ranvier.engine.updates import move
 from ranvier.engine.work import GRADIENT_ROWS, Record, Work
 
 _ACCUMULATE = int(Rule.accumulate)
@@ -156,23 +156,18 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
             gradients, factors, update_rows, update_columns = deltas, left, height, op.units
         else:
             product(left, 1, left_step, deltas, work.zeros, 0, gradients, stride, height, count, op.units)
-        update(
+        move(
+            settings,
             weights + low * stride,
-            settings.weight_plane,
             gradients,
             factors,
             update_rows,
             stride,
             update_columns,
-            settings.rule,
-            1 / count,
+            count,
             rate,
             0.0 if is_bias else settings.penalty,
             0.0 if is_bias else decay,
-            settings.beta_1,
-            settings.beta_2,
-            settings.epsilon,
-            settings.any_frozen,
         )
         if mirrored and not is_bias:
             for row in range(low, low + height, lanes):

@@ -1,7 +1,7 @@
-"""exp, log and the normal distribution on vectors, to the precision of their float type."""
+"""exp, log, cos and the normal distribution on vectors, to the precision of their float type."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from llvmlite import ir
@@ -82,3 +82,18 @@ def normal(x: Vector) -> tuple[Vector, Vector]:
     coefficients = np.polynomial.chebyshev.cheb2poly(smooth.coef).tolist()
     tail = bell * _polynomial(1 - 2 * knee / (abs(x) + knee), coefficients)
     return tail.where(x < 0, 1 - tail), bell * (1 / math.sqrt(2 * math.pi))
+
+
+def cos_and_sin(angle: Vector) -> tuple[Vector, Vector]:
+    """For angles of modest size: their whole turns are taken off in this float type."""
+    turns, rounder = angle * (0.5 / math.pi), 1.5 * 2.0 ** _format(angle).nmant
+    rest = turns - ((turns + rounder) - rounder)
+
+    def in_squares(function: Callable[[np.ndarray], np.ndarray]) -> Vector:
+        fitted = np.polynomial.Chebyshev.interpolate(
+            lambda square: function(np.sqrt(square)), deg=6 if angle.bits == 32 else 10, domain=[0, 0.25]
+        )
+        return _polynomial(rest * rest, list(map(float, fitted.convert(kind=np.polynomial.Polynomial).coef)))
+
+    cosine = in_squares(lambda turn: np.cos(2 * np.pi * turn))
+    return cosine, rest * in_squares(lambda turn: np.sin(2 * np.pi * turn) / turn)

@@ -54,7 +54,7 @@ class Examples(NamedTuple):
     inputs: Inputs
     targets: np.ndarray  # (rows, outputs) with NaN for a blank, or (rows, 1) class numbers for softmax
     loss: Loss
-    loss_parameter: float = 0.0  # Huber's delta or the quantile
+    loss_parameter: float = 0.0  # Huber's delta, the quantile, or a log loss's label smoothing
     weights: np.ndarray | None = None
 
     def check(self, n_outputs: int) -> None:

@@ -20,7 +20,7 @@ from ranvier.engine.host import VECTORS
 Kernel = Callable[..., Any]
 
 # Kernels call each other through these two. The second folds a helper into its callers before
-# compiling, which saves Numba from optimising everything below it one more time.
+# compiling, which saves Numba from optimising everything below it one more time. It cannot fold a `:=`.
 kernel: Callable[[Kernel], Kernel] = register_jitable(error_model="numpy")
 inlined: Callable[[Kernel], Kernel] = register_jitable(error_model="numpy", inline="always")
 

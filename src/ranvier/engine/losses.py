@@ -10,7 +10,8 @@ from ranvier.engine.elementary import exp, log
 from ranvier.engine.simd import Address, Index, Variable, Vector, cases, emitted, loop
 
 
-def logistic(score: Vector, target: Vector, _: Vector) -> ValueAndSlope:
+def logistic(score: Vector, target: Vector, smoothing: Vector) -> ValueAndSlope:
+    target += smoothing * (0.5 - target)
     small = exp(-abs(score))
     probability = small.where(score < 0, 1) / (1 + small)
     return score.at_least(0) - score * target + log(1 + small), probability - target
@@ -78,12 +79,12 @@ _PER_OUTPUT: dict[Loss, Callable[[Vector, Vector, Vector], ValueAndSlope]] = {
 }
 
 
-def _class_share(loss: Loss, targets: Address, at: Index) -> Vector:
-    """The target for the output whose vector lies at `at`."""
+def _class_share(loss: Loss, targets: Address, smoothing: Vector, even: Vector, at: Index) -> Vector:
+    """The target for the output whose vector lies at `at`. Smoothing gives each class an `even` part."""
     if loss is Loss.softmax_counts:
         return (targets + at).load()
     label = targets.load()
-    return label.like(1).where(abs(label * label.lanes - label.like(at)) < 0.5, 0)
+    return (1 - smoothing + even).where(abs(label * label.lanes - label.like(at)) < 0.5, even)
 
 
 def _softmax(scores: Address, count: Index, target: Callable[[Index], Vector], weight: Vector) -> Vector:
@@ -125,7 +126,8 @@ def score_strip(
     total = Variable(weight.like(0))
     for loss in cases(code, Loss):
         if loss in (Loss.softmax, Loss.softmax_counts):
-            total.value = _softmax(scores, count, partial(_class_share, loss, targets), weight)
+            shares = partial(_class_share, loss, targets, parameter, parameter / weight.like(outputs))
+            total.value = _softmax(scores, count, shares, weight)
             continue
         with loop(count, scores.lanes) as at:
             target = (targets + at).load()

@@ -3,12 +3,12 @@
 Places `first` to `first + count` of the batch hold the examples numbered in `rows[first:]`.
 """
 
-from ranvier.engine import dense
+from ranvier.engine import dense, embedding
 from ranvier.engine.activations import activate, apply_slopes, drop_out
 from ranvier.engine.jit import inlined
 from ranvier.engine.losses import score_strip
 from ranvier.engine.matmul import copy_turned, pad_row
-from ranvier.engine.plan import DENSE
+from ranvier.engine.plan import ACTIVATE, DENSE, EMBED, SCALE
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.randomness import draw
 from ranvier.engine.simd import lanes_of, prefetch
@@ -19,21 +19,20 @@ _LOOK_AHEAD = 16
 
 @inlined
 def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows: int) -> None:
-    """Gather one piece of the inputs, and take it through the first product."""
+    """Gather one piece of the inputs, and take it through any product that comes first."""
     settings, head = work.settings, work.operations[0]
-    width, stride = head.inputs, head.source_stride
+    width, stride, is_product = settings.width, head.source_stride, head.kind == DENSE
     low, high = dense.share(width, lanes_of(work.weights), piece, settings.pieces)
     for place in range(first, first + count):
         coming = rows[min(place + _LOOK_AHEAD, n_rows - 1)]
         prefetch(work.targets + coming * settings.target_columns)
         if not settings.sparse:
             prefetch(work.inputs + (coming * width + low))
-            pad_row(
-                work.inputs + (rows[place] * width + low),
-                high - low,
-                work.batch_inputs + (place * stride + low),
-            )
-    dense.forward(work, head, rows, first, count, piece, settings.pieces)
+            if is_product:
+                row = work.inputs + (rows[place] * width + low)
+                pad_row(row, high - low, work.batch_inputs + (place * stride + low))
+    if is_product:
+        dense.forward(work, head, rows, first, count, piece, settings.pieces)
 
 
 @inlined
@@ -58,22 +57,26 @@ def score(work: Work, tail: Record, rows: Pointer, first: int, count: int, losse
 
 @inlined
 def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None:
-    """Go on from the first product."""
+    """Go on from where `begin` left off."""
     settings = work.settings
     dense.add_pieces(work, work.operations[0], first, count)
-    for index in range(1, work.n_operations):
+    for index in range(1 if work.operations[0].kind == DENSE else 0, work.n_operations):
         op = work.operations[index]
         if op.kind == DENSE:
             dense.forward(work, op, rows, first, count, 0, 1)
+            continue
+        if op.kind != ACTIVATE:
+            embedding.forward(work, op, rows, first, count)
             continue
         at = op.target * settings.batch + first * op.stride
         activate(
             work.values + at, work.slopes + at, count * op.stride, op.activation, settings.stage >= BACKWARD
         )
-        if op.dropout > 0 and settings.seed >= 0:
+        dropout = op.dropout * settings.dropout_share
+        if dropout > 0:
             for place in range(first, first + count):
                 stream = draw(key, index * settings.batch + place)
-                drop_out(work.values + at, work.slopes + at, op.units, op.dropout, stream)
+                drop_out(work.values + at, work.slopes + at, op.units, dropout, stream)
                 at += op.stride
 
 
@@ -83,6 +86,19 @@ def backward(work: Work, first: int, count: int) -> None:
         op = work.operations[index]
         if op.kind == DENSE:
             dense.backward(work, op, first, count)
-        else:
+        elif op.kind == ACTIVATE:
             at = op.target * work.settings.batch + first * op.stride
             apply_slopes(work.deltas + at, work.slopes + at, count * op.stride)
+        else:
+            embedding.backward(work, op, first, count)
+
+
+@inlined
+def learn(work: Work, rows: Pointer, count: int, part: int, rate: float, decay: float) -> None:
+    """Move one part of every operation's weights, by the whole batch."""
+    for index in range(work.n_operations):
+        op = work.operations[index]
+        if op.kind == DENSE:
+            dense.learn(work, op, rows, count, part, rate, decay)
+        elif op.kind in (EMBED, SCALE):
+            embedding.learn(work, op, count, part, rate, decay)

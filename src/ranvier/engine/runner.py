@@ -11,7 +11,7 @@ from ranvier.engine.host import CACHE_LINE, aligned_zeros
 from ranvier.engine.plan import Buffer, Plan
 from ranvier.engine.sweep import BOARD_STEP, sweep
 from ranvier.engine.team import TEAM, available_cores, thread_limit
-from ranvier.engine.updates import FIRST_MOMENT, FREE, PLANES
+from ranvier.engine.updates import FIRST_MOMENT, PACE, PLANES
 from ranvier.engine.work import BACKWARD, FORWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS
 
 # Costs are in multiply-adds of one forward pass. A thread pays for itself above the first two.
@@ -66,8 +66,7 @@ class Sweeper:
 
         share = inputs.values.size / max(n_rows * n_inputs, 1)
         row_cost = sum(
-            block.rows * block.target.stride * (share if block.source == plan.input else 1)
-            for block in plan.blocks
+            block.rows * block.stride * (share if block.source == plan.input else 1) for block in plan.blocks
         )
         self._step_cost = int(batch * row_cost) + (stage == LEARN) * _COST_PER_UPDATE * plan.weight_size
         steps = -(-n_rows // batch)
@@ -77,11 +76,11 @@ class Sweeper:
         self._threads = min(threads, thread_limit(n_jobs)) if threads > 1 else 1
 
         self._settings = settings = np.zeros(1, SETTINGS)
-        settings["stage"], settings["batch"], settings["seed"] = stage, batch, -1
+        settings["stage"], settings["batch"], settings["width"] = stage, batch, n_inputs
         settings["sparse"], settings["widest"] = inputs.sparse, plan.widest
         settings["plane"] = self._plane = batch * plan.row_size
         # Pieces pay where their sums are far fewer than the weights. Threads have no say in their number.
-        room = n_inputs // (3 * max(batch, 16)) if stage == LEARN else 0
+        room = n_inputs // (3 * max(batch, 16)) if stage == LEARN and plan.starts_with_product else 0
         settings["pieces"] = self._pieces = 4 if room >= 8 else 2 if room >= 2 else 1
         settings["weight_plane"] = plan.weight_size
         settings["cores"] = available_cores() if self._threads > 1 else 1
@@ -100,7 +99,7 @@ class Sweeper:
 
     def _allocate_scratch(self, stage: int) -> tuple[np.ndarray, ...]:
         plan, batch = self.plan, self.batch
-        gathered = 0 if self.inputs.sparse else batch * plan.input.stride
+        gathered = batch * plan.input.stride if plan.starts_with_product and not self.inputs.sparse else 0
         partial = (self._pieces - 1) * batch * plan.blocks[0].target.stride
         size = 3 * self._plane + 2 * plan.widest + partial + gathered
         limits.require_memory(
@@ -143,7 +142,7 @@ class Sweeper:
             # A late helper may still read these two after the call has returned.
             settings, board = self._settings.copy(), np.zeros((threads + 1) * BOARD_STEP, np.int64)
             settings["parts"] = threads
-            network = settings, self.plan.operations, weights, mirror
+            network = settings, self.plan.operations, self.plan.tables, weights, mirror
             progress = rows[span], first_step + step, rates[step : step + steps], outputs[span], losses[span]
             TEAM.run(sweep[dtype], (*network, *self._memory, *progress, board), threads)
         return losses
@@ -206,10 +205,11 @@ class Learner(Sweeper):
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(plan, examples, LEARN, batch, n_jobs)
+        self._update = update
         for name, value in update._asdict().items():
             self._settings[name] = value
         self._state = aligned_zeros(PLANES * plan.weight_size, plan.dtype)
-        self.planes = self._state.reshape(PLANES, -1)[:FREE]  # the weights, then the two moments
+        self.planes = self._state.reshape(PLANES, -1)[:PACE]  # the weights, then the two moments
         self._mirror = aligned_zeros(plan.mirror_size, plan.dtype)
 
     def load(self, *flat_planes: np.ndarray) -> None:
@@ -218,16 +218,22 @@ class Learner(Sweeper):
             self.plan.pad(flat, padded)
         self.plan.reflect(self.planes[0], self._mirror)
 
-    def freeze(self, frozen: np.ndarray) -> None:
-        """Keep the weights where this flat mask is true as they are."""
-        self._settings["any_frozen"] = frozen.any()
-        self.plan.pad(~frozen, self._state[FREE * self.plan.weight_size :])
+    def set_paces(self, paces: np.ndarray) -> None:
+        """Give each of the flat weights a factor on its steps. With 0 it stays as it is."""
+        self._settings["paced"] = True
+        self.plan.pad(paces, self._state[PACE * self.plan.weight_size :])
 
-    def train(self, order: np.ndarray, rates: np.ndarray, first_step: int, seed: int) -> np.ndarray:
-        """Take a step for each of `rates`, and give each example's loss."""
+    def train(
+        self, order: np.ndarray, rates: np.ndarray, first_step: int, seed: int, restraint: float = 1
+    ) -> np.ndarray:
+        """Take a step for each of `rates`, and give each example's loss.
+
+        `restraint` is the share of the dropout and of the weight decay that applies.
+        """
         if rates.shape != (-(-order.size // self.batch),):
             raise ValueError(f"Each step needs a rate, got an array of shape {rates.shape}.")
-        self._settings["seed"] = seed
+        self._settings["seed"], self._settings["dropout_share"] = seed, restraint
+        self._settings["weight_decay"] = self._update.weight_decay * restraint
         return self._run(self._state, self._mirror, order, rates, first_step)
 
     def gradient(self, flat: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:

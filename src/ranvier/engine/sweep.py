@@ -25,7 +25,7 @@ from ranvier.engine.machine import (
     yield_core,
 )
 from ranvier.engine.matmul import trim_row
-from ranvier.engine.plan import DENSE, OPERATION
+from ranvier.engine.plan import OPERATION
 from ranvier.engine.pointers import start_of
 from ranvier.engine.randomness import draw
 from ranvier.engine.work import BACKWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS, Work
@@ -38,7 +38,7 @@ _ADAM = int(Rule.adam)
 
 
 def _signature(dtype: np.dtype) -> tuple[Any, ...]:
-    network = reads(SETTINGS), reads(OPERATION), writes(dtype), writes(dtype)
+    network = reads(SETTINGS), reads(OPERATION), reads(np.int32), writes(dtype), writes(dtype)
     scratch = writes(dtype), writes(dtype, 2), writes(np.int32, 2)
     examples = reads(dtype), reads(np.int32), reads(np.int64), reads(dtype, 2), reads(dtype)
     steps = reads(np.int64), INTEGER, reads(np.float64), writes(dtype, 2), writes(dtype)
@@ -49,6 +49,7 @@ def _signature(dtype: np.dtype) -> tuple[Any, ...]:
 def sweep(
     all_settings: np.ndarray,
     operations: np.ndarray,
+    tables: np.ndarray,
     weights: np.ndarray,
     mirror: np.ndarray,
     scratch: np.ndarray,
@@ -77,6 +78,7 @@ def sweep(
         settings,
         start_of(operations),
         operations.size,
+        start_of(tables),
         start_of(weights),
         start_of(mirror),
         start_of(scratch),
@@ -139,9 +141,7 @@ def sweep(
                     if settings.stage >= BACKWARD:
                         passes.backward(work, first, end - first)
                 if phase == _WEIGHTS:
-                    for index in range(work.n_operations):
-                        if work.operations[index].kind == DENSE:
-                            dense.learn(work, work.operations[index], rows, size, part, rate, decay)
+                    passes.learn(work, rows, size, part, rate, decay)
 
                 if parts > 1:
                     atomic_increment(finished)

@@ -1,15 +1,18 @@
 """The rules that turn a gradient into a change of weights."""
 
 from ranvier.engine.codes import Rule
+from ranvier.engine.jit import inlined
+from ranvier.engine.pointers import Pointer
 from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop, when
+from ranvier.engine.work import Record
 
 # Beside the weights lie planes of the same layout, `plane` numbers apart.
-FIRST_MOMENT, SECOND_MOMENT, FREE = 1, 2, 3
+FIRST_MOMENT, SECOND_MOMENT, PACE = 1, 2, 3
 PLANES = 4
 
 
 @emitted
-def update(
+def _update(
     weights: Address,
     plane: Index,
     gradients: Address,
@@ -25,12 +28,13 @@ def update(
     beta_1: Vector,
     beta_2: Vector,
     epsilon: Vector,
-    any_frozen: Index,
+    paced: Index,
 ) -> None:
     """Move a block of weights. Each row's summed gradient is `gradients` times its own of `factors`.
 
     `share` makes it the batch's mean. `penalty` joins the gradient (L2); `decay` acts apart from it
-    (AdamW). Adam's correction for its start at zero is already in `rate`.
+    (AdamW). Adam's correction for its start at zero is already in `rate`. If `paced`, each weight's
+    change is multiplied by its own pace.
     """
     for rule in cases(code, Rule):
         with loop(rows) as row, loop(columns, weights.lanes) as at:
@@ -53,6 +57,42 @@ def update(
                 first.store(step)
                 if rule is Rule.nesterov:
                     step = beta_1 * step + rate * gradient
-            place.store(weight - (step + decay * weight))
-            with when(any_frozen):
-                place.store(place.load().where((place + plane * FREE).load() > 0, weight))
+            change = step + decay * weight
+            place.store(weight - change)
+            with when(paced):
+                place.store(weight - change * (place + plane * PACE).load())
+
+
+@inlined
+def move(
+    settings: Record,
+    weights: Pointer,
+    gradients: Pointer,
+    factors: Pointer,
+    rows: int,
+    stride: int,
+    columns: int,
+    count: int,
+    rate: float,
+    penalty: float,
+    decay: float,
+) -> None:
+    """Apply the sweep's rule to a block of weights, whose gradients are summed over `count` examples."""
+    _update(
+        weights,
+        settings.weight_plane,
+        gradients,
+        factors,
+        rows,
+        stride,
+        columns,
+        settings.rule,
+        1 / count,
+        rate,
+        penalty,
+        decay,
+        settings.beta_1,
+        settings.beta_2,
+        settings.epsilon,
+        settings.paced,
+    )

@@ -21,6 +21,7 @@ SETTINGS = np.dtype(
         ("pieces", np.int64),  # of the inputs, which the first product is summed over apart
         ("cores", np.int64),
         ("sparse", np.int64),
+        ("width", np.int64),  # of the inputs
         ("plane", np.int64),  # scratch holds values, slopes, deltas and inputs this far apart
         ("weight_plane", np.int64),
         ("widest", np.int64),
@@ -34,8 +35,9 @@ SETTINGS = np.dtype(
         ("beta_1", np.float64),
         ("beta_2", np.float64),
         ("epsilon", np.float64),
-        ("any_frozen", np.int64),
-        ("seed", np.int64),  # of dropout, which a negative one turns off
+        ("paced", np.int64),
+        ("dropout_share", np.float64),  # of each layer's dropout that applies
+        ("seed", np.int64),  # of dropout
     ]
 )
 
@@ -46,6 +48,7 @@ class Work(NamedTuple):
     settings: Record
     operations: Pointer
     n_operations: int
+    tables: Pointer
     weights: Pointer
     mirror: Pointer
     values: Pointer

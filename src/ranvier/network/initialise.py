@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ranvier.network.layers import Dense
 from ranvier.network.network import Architecture, Network
 
 # Where each function is steep, and how far from zero evenly spread, standardised values reach.
@@ -22,7 +23,8 @@ def random_network(
     matrices = architecture.matrices(flat)
     for matrix in matrices:
         matrix *= 2 * np.sqrt(6 / (sum(matrix.shape) - 1))
-    if spread and len(architecture.layers) > 1 and (gain := _GAINS.get(architecture.layers[0].activation)):
+    first, *later = architecture.layers
+    if spread and later and isinstance(first, Dense) and (gain := _GAINS.get(first.activation)):
         weights, biases = matrices[0][:-1], matrices[0][-1]
         length = gain * 0.7 * biases.size ** (1 / len(weights))
         weights *= length / _STANDARD_REACH / np.linalg.norm(weights, axis=0)

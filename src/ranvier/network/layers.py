@@ -1,9 +1,12 @@
 """Descriptions of layers. Each knows the shapes of its weights and how to enter itself in a plan."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ranvier.engine.codes import Activation
-from ranvier.engine.plan import Buffer, Plan
+import numpy as np
+
+from ranvier.engine.codes import EMBEDDING_WIDTH, Activation, Basis
+from ranvier.engine.plan import UNIT_ROWS, Buffer, Plan
 from ranvier.errors import InputError
 
 
@@ -25,9 +28,13 @@ class Dense:
         if not isinstance(self.dropout, int | float) or not 0 <= self.dropout < 1:
             raise InputError(f"Dropout must be at least 0 and below 1, got {self.dropout!r}.")
 
-    def shape(self, below: int) -> tuple[int, int]:
+    def shapes(self, below: int) -> list[tuple[int, int]]:
         """Of the layer's weights: a row for each unit below, then the biases."""
-        return below + 1, self.units
+        return [(below + 1, self.units)]
+
+    def penalised(self, matrices: list[np.ndarray]) -> np.ndarray:
+        """The weights that an L2 penalty covers."""
+        return matrices[0][:-1]
 
     def add_to(self, plan: Plan, below: Buffer, skip: bool) -> Buffer:
         buffer = plan.dense(below, self.units)
@@ -35,3 +42,73 @@ class Dense:
             plan.add_inputs(buffer)
         plan.activate(buffer, Activation[self.activation], self.dropout)
         return buffer
+
+
+class EmbeddingWeights(NamedTuple):
+    """Views of an `Embedding`'s weights."""
+
+    projection: np.ndarray  # (inputs + 1, projected), with the biases last
+    centres: np.ndarray  # (columns,). Training changes neither these nor the next.
+    factors: np.ndarray
+    frequencies: np.ndarray  # (basis_units, embedded)
+    phases: np.ndarray
+    mixes: np.ndarray  # (basis_units, 3, embedded)
+    scales: np.ndarray  # (units,)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A first layer for tables. It gives these values, each times a learned scale:
+
+    - For each of `columns`, z = (input - centre) * factor, squashed to z / sqrt(1 + (z / 3)²).
+    - For the first `embedded` of them, three sums over `basis_units` of mix * basis(frequency * z + phase).
+      The basis "wave" is the cosine, and "ramp" cuts its argument off at -1 and 1.
+    - `projected` weighted sums of all the inputs. For one-hot inputs that is a learned vector a level.
+    """
+
+    columns: tuple[int, ...]
+    embedded: int = 0
+    basis: str = "wave"
+    basis_units: int = 16
+    projected: int = 0
+
+    def __post_init__(self) -> None:
+        columns = self.columns
+        if not columns or min(columns) < 0 or len(set(columns)) < len(columns):
+            raise InputError("An embedding needs one or more distinct columns.")
+        if not 0 <= self.embedded <= len(columns) or self.basis_units < 1 or self.projected < 0:
+            raise InputError("An embedding's sizes must be positive, and it embeds only its own columns.")
+        if self.basis not in Basis.__members__:
+            raise InputError(f"A basis must be one of {', '.join(Basis.__members__)}; got {self.basis!r}.")
+
+    @property
+    def units(self) -> int:
+        return len(self.columns) + EMBEDDING_WIDTH * self.embedded + self.projected
+
+    def shapes(self, below: int) -> list[tuple[int, int]]:
+        return [
+            (below + 1, self.projected),
+            (2, len(self.columns)),
+            (self.basis_units * UNIT_ROWS, self.embedded),
+            (1, self.units),
+        ]
+
+    def parts(self, matrices: list[np.ndarray]) -> EmbeddingWeights:
+        projection, squashing, bases, scales = matrices
+        bases = bases.reshape(self.basis_units, UNIT_ROWS, self.embedded)
+        return EmbeddingWeights(
+            projection, squashing[0], squashing[1], bases[:, 0], bases[:, 1], bases[:, 2:], scales[0]
+        )
+
+    def penalised(self, matrices: list[np.ndarray]) -> np.ndarray:
+        return self.parts(matrices).projection[:-1]
+
+    def add_to(self, plan: Plan, below: Buffer, skip: bool) -> Buffer:
+        projection = plan.dense(below, self.projected) if self.projected else None
+        buffer = plan.select(self.columns, projection, self.units)
+        if self.embedded:
+            plan.embed(buffer, len(self.columns), self.embedded, self.basis_units, Basis[self.basis])
+        return plan.scale(buffer)
+
+
+Layer = Dense | Embedding

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ranvier.engine.host import aligned_zeros
 from ranvier.engine.plan import Plan
 from ranvier.engine.runner import Evaluator, Tracer
 from ranvier.errors import InputError
-from ranvier.network.layers import Dense
+from ranvier.network.layers import Dense, Embedding, Layer
 
 
 class Parts(NamedTuple):
@@ -29,12 +29,17 @@ class Architecture:
     """The shape of a network. The last layer gives raw scores, which a loss or a decoder takes on."""
 
     n_inputs: int
-    layers: tuple[Dense, ...]
+    layers: tuple[Layer, ...]
     skip: bool = False  # the inputs also feed the last layer directly
 
     def __post_init__(self) -> None:
         if type(self.n_inputs) is not int or self.n_inputs < 1 or not self.layers:
             raise InputError("A network needs at least one input and one layer.")
+        first, *later = self.layers
+        if isinstance(first, Embedding) and (max(first.columns) >= self.n_inputs or self.skip or not later):
+            raise InputError("An embedding takes the network's inputs, and only to pass them to a layer.")
+        if any(isinstance(layer, Embedding) for layer in later):
+            raise InputError("Only the first layer can be an embedding.")
         limits.require_at_most(len(self.layers), limits.MAX_LAYERS, "layers", "Use fewer.")
         limits.require_at_most(
             self.n_weights, limits.MAX_WEIGHTS, "weights", "Use smaller layers or fewer inputs."
@@ -47,8 +52,16 @@ class Architecture:
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
         """Of the matrices that the flat weights hold in turn: each layer's, then the skip connections."""
-        shapes = [layer.shape(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+        shapes = [shape for shapes in self._layer_shapes for shape in shapes]
         return shapes + [(self.n_inputs, self.sizes[-1])] * self.skip
+
+    @cached_property
+    def _layer_shapes(self) -> list[list[tuple[int, int]]]:
+        return [layer.shapes(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+
+    @property
+    def is_dense(self) -> bool:
+        return all(isinstance(layer, Dense) for layer in self.layers)
 
     @cached_property
     def n_weights(self) -> int:
@@ -62,8 +75,16 @@ class Architecture:
             for end, (rows, columns) in zip(ends, self.shapes, strict=True)
         ]
 
+    def by_layer(self, flat: np.ndarray) -> list[tuple[Layer, list[np.ndarray]]]:
+        """Each layer, with its own of `matrices`."""
+        matrices = iter(self.matrices(flat))
+        return [
+            (layer, list(islice(matrices, len(shapes))))
+            for layer, shapes in zip(self.layers, self._layer_shapes, strict=True)
+        ]
+
     def split(self, flat: np.ndarray) -> Parts:
-        """Views of a flat vector by what its numbers do."""
+        """Views of a dense network's flat vector by what its numbers do."""
         matrices, depth = self.matrices(flat), len(self.layers)
         return Parts(
             [matrix[:-1] for matrix in matrices[:depth]],
@@ -72,10 +93,12 @@ class Architecture:
         )
 
     def penalised(self) -> np.ndarray:
-        """True for each weight that is not a bias."""
-        mask = np.ones(self.n_weights, bool)
-        for biases in self.split(mask).biases:
-            biases[:] = False
+        """True for each weight that an L2 penalty covers. Biases are spared."""
+        mask = np.zeros(self.n_weights, bool)
+        for layer, matrices in self.by_layer(mask):
+            layer.penalised(matrices)[:] = True
+        if self.skip:
+            self.matrices(mask)[-1][:] = True
         return mask
 
     def plan(self, dtype: np.dtype) -> Plan:

@@ -86,7 +86,7 @@ class Monitor:
 
     def _validate(self, weights: np.ndarray) -> float:
         problem, progress = self.problem, self.progress
-        if problem.validation is None or problem.score is None:
+        if problem.validation is None:
             return math.nan
         problem.network.plan.pad(weights, self._padded)
         scores, losses = self._evaluate(self._padded, problem.validation.rows)
@@ -94,7 +94,7 @@ class Monitor:
         if not math.isfinite(loss):
             raise DivergenceError(self.recipe.divergence_message)
         progress.validation_losses.append(loss * problem.loss_unit)
-        progress.validation_scores.append(problem.score(scores))
+        progress.validation_scores.append(problem.score(scores) if problem.score else -loss)
         return loss
 
     def finish(self, reason: str, loss: float, cut_short: bool = False) -> None:

@@ -48,11 +48,14 @@ class Problem:
     network: Network  # where to start
     training: Sample
     validation: Sample | None = None
-    score: Callable[[np.ndarray], float] | None = None  # of the validation rows' raw scores
+    score: Callable[[np.ndarray], float] | None = (
+        None  # of the validation rows' raw scores; else minus the loss
+    )
     weight_unit: float = 1.0  # the sample weight that a row weight of 1 stands for
     loss_unit: float = 1.0  # turns a loss on scaled targets into the one reported
     n_jobs: int | None = None
     frozen: np.ndarray | None = None  # true for each weight that must stay as it starts
+    paces: np.ndarray | None = None  # a factor on the rate for each weight; stochastic solvers only
     decays: np.ndarray | None = None  # a factor on alpha for each weight; full-batch solvers only
 
     @cached_property

@@ -24,6 +24,12 @@ def epoch_rates(recipe: Recipe, progress: Progress, steps: int) -> np.ndarray:
     return np.full(steps, recipe.rate / progress.slowdown)
 
 
+def restraint(recipe: Recipe, progress: Progress) -> float:
+    """The share of the dropout and the weight decay that applies in the coming epoch."""
+    late = max(2 * (progress.iterations + 0.5) / recipe.max_iter - 1, 0)
+    return (1 + np.cos(np.pi * late)) / 2 if recipe.fade else 1
+
+
 def slow_down(recipe: Recipe, progress: Progress) -> bool:
     """Answer a stall with a lower rate, if the schedule does that and has room left."""
     if recipe.schedule == "adaptive" and recipe.rate / progress.slowdown > 1e-6:
