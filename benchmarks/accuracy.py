@@ -7,7 +7,7 @@ from ranvier import MLPClassifier, MLPRegressor
 
 
 def main(data: Path) -> None:
-    peer, ours = read_peer(data, "sklearn_mlp"), {}
+    peer, ours = read_peer(data / "tables/peers.csv", "sklearn_mlp"), {}
     print(
         "| Table | Error | scikit-learn's | Log loss | scikit-learn's | Seconds |\n|---|---|---|---|---|---|"
     )
@@ -19,7 +19,7 @@ def main(data: Path) -> None:
         print(f"| {table.name} | {result.error:.3f} | {theirs.error:.3f} | {losses} | {result.seconds:.2f} |")
     print()
     for name in ("sklearn_mlp", "realmlp", "catboost"):
-        other = read_peer(data, name)
+        other = read_peer(data / "tables/peers.csv", name)
         shared = {table: result for table, result in ours.items() if table in other}
         error, log_loss = (ratio(shared, other, field) for field in ("error", "log_loss"))
         print(f"Against {name}: error {error:.3f}, log loss {log_loss:.3f}")

@@ -120,7 +120,7 @@ def fit_nist(data: Path) -> None:
 def average_bayes(data: Path) -> None:
     one = MLPRegressor(hidden_layer_sizes=(UNITS,), activation="tanh", solver="bayes")
     four = VotingRegressor([(str(seed), clone(one).set_params(random_state=seed)) for seed in range(4)])
-    realmlp = read_peer(data, "realmlp")
+    realmlp = read_peer(data / "tables/peers.csv", "realmlp")
     print("| Table | Error | RealMLP's | Seconds for four nets |\n|---|---|---|---|")
     for table in read_tables(data, ["yacht", "energy", "concrete"]):
         result = score(table, four)

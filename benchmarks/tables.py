@@ -20,6 +20,12 @@ class Table(NamedTuple):
     X: pd.DataFrame
     y: np.ndarray
 
+    @classmethod
+    def of(cls, name: str, classes: bool, frame: pd.DataFrame, target: str) -> "Table":
+        """The rows in a fixed random order, 8,000 at most."""
+        frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))[:8000]]
+        return cls(name, classes, frame.drop(columns=target), frame[target].to_numpy())
+
 
 class Result(NamedTuple):
     error: float
@@ -28,18 +34,15 @@ class Result(NamedTuple):
 
 
 def read_tables(data: Path, names: list[str] | None = None) -> Iterator[Table]:
-    """Each table's rows in a fixed random order, 8,000 at most."""
     with (data / "tables/index.csv").open() as index:
         entries = [entry for entry in csv.DictReader(index) if names is None or entry["name"] in names]
     for entry in entries:
         frame = pd.read_csv(data / "tables" / entry["file"], keep_default_na=False, na_values=[""])
-        frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))[:8000]]
-        y = frame.pop(entry["target"]).to_numpy()
-        yield Table(entry["name"], entry["task"] == "classification", frame, y)
+        yield Table.of(entry["name"], entry["task"] == "classification", frame, entry["target"])
 
 
-def read_peer(data: Path, model: str) -> dict[str, Result]:
-    peers = pd.read_csv(data / "tables/peers.csv").query("model == @model")
+def read_peer(path: Path, model: str) -> dict[str, Result]:
+    peers = pd.read_csv(path).query("model == @model")
     return {row.table: Result(row.error, row.log_loss, row.seconds) for row in peers.itertuples()}
 
 

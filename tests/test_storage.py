@@ -186,7 +186,9 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
 def test_outputs_that_an_mlp_cannot_train_are_refused_by_name(tmp_path):
     X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
     estimator = MLPClassifier(random_state=0).fit(X, y)
-    estimator._hold(replace(estimator.model_, decoder=replace(estimator.model_.decoder, link="cut_logistic")))
+    estimator._model = replace(
+        estimator.model_, decoder=replace(estimator.model_.decoder, link="cut_logistic")
+    )
     save(estimator, tmp_path / "odd.rnv")
     with pytest.raises(InputError, match="cut_logistic outputs"):
         load(tmp_path / "odd.rnv").partial_fit(X, y)

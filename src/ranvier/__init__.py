@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ranvier.data.reading import read_table
     from ranvier.errors import DataWarning, DivergenceError, InputError
+    from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
     from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
     from ranvier.estimators.nnet import NnetClassifier, NnetRegressor, nnet
     from ranvier.formats.checkpoint import Checkpoint
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, because scikit-learn and Numba together take over a second to import.
 _HOMES = {
+    "AutoClassifier": "estimators.auto.estimators",
+    "AutoRegressor": "estimators.auto.estimators",
     "Checkpoint": "formats.checkpoint",
     "DataWarning": "errors",
     "DivergenceError": "errors",
@@ -28,6 +31,8 @@ _HOMES = {
 }
 
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "Checkpoint",
     "DataWarning",
     "DivergenceError",

@@ -1,5 +1,6 @@
 """A model: an encoder, networks and a decoder. It is all that prediction needs."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -18,9 +19,66 @@ _ROWS_AT_ONCE = 512
 _TRAINABLE_WEIGHT = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Predictor(ABC):
     """Raw values in, raw values out."""
+
+    encoder: Encoder
+    decoder: Decoder
+
+    @property
+    @abstractmethod
+    def networks(self) -> tuple[Network, ...]: ...
+
+    @abstractmethod
+    def estimate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Probabilities (rows, classes), or values (rows, targets)."""
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        return self.decoder.answer(self.estimate(X, n_jobs))
+
+    def inputs(self, X: Any, n_jobs: int | None = None) -> Inputs:
+        """`X` is an array, a sparse matrix or a frame, or what `encoder.read` or this method made of one."""
+        if isinstance(X, Inputs):
+            return X
+        raw = X if isinstance(X, Raw) else self.encoder.read(X)
+        return self.encoder.encode(raw, self.networks[0].dtype, n_jobs)
+
+    def deviations(self, X: Any) -> np.ndarray:
+        """The standard deviation of a new observation about `estimate`, (rows, targets)."""
+        raise InputError(
+            "Error bars need a least-squares regression that was last trained with solver='bayes'."
+        )
+
+    def bounds(self, estimates: np.ndarray, coverage: float) -> np.ndarray:
+        """The ends, (rows, targets, 2), between which a share `coverage` of new observations fall."""
+        raise InputError("Intervals need an AutoRegressor, fitted to rows enough to hold some out.")
+
+    @property
+    def n_weights(self) -> int:
+        return sum(network.weights.size for network in self.networks)
+
+    def _require_matching_sizes(self) -> None:
+        for sizes in (network.architecture.sizes for network in self.networks):
+            if (sizes[0], sizes[-1]) != (self.encoder.n_inputs, self.decoder.n_outputs):
+                raise InputError(
+                    f"The network has {sizes[0]} inputs and {sizes[-1]} outputs, but the data needs "
+                    f"{self.encoder.n_inputs} and {self.decoder.n_outputs}."
+                )
+
+    @staticmethod
+    def _scores(network: Network, inputs: Inputs, n_jobs: int | None) -> np.ndarray:
+        scores = network.outputs(inputs, n_jobs)
+        if not np.isfinite(scores).all():
+            row = np.isfinite(scores).all(axis=1).argmin()
+            raise InputError(
+                f"Row {row + 1} has values so large that the network overflows. Check their units."
+            )
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Predictor):
+    """A predictor with one network."""
 
     encoder: Encoder
     network: Network
@@ -28,12 +86,8 @@ class Model:
     posterior: Posterior | None = None
 
     def __post_init__(self) -> None:
+        self._require_matching_sizes()
         sizes = self.network.architecture.sizes
-        if (sizes[0], sizes[-1]) != (self.encoder.n_inputs, self.decoder.n_outputs):
-            raise InputError(
-                f"The network has {sizes[0]} inputs and {sizes[-1]} outputs, but the data needs "
-                f"{self.encoder.n_inputs} and {self.decoder.n_outputs}."
-            )
         if self.posterior:
             found = (
                 self.posterior.factor.shape[1:],
@@ -44,26 +98,12 @@ class Model:
             if found != (self.network.weights.shape, sizes[-1:], np.float64, Numbers):
                 raise InputError("The error bars do not belong to this network.")
 
-    def inputs(self, X: Any, n_jobs: int | None = None) -> Inputs:
-        """`X` is an array, a sparse matrix or a frame, or what `encoder.read` or this method made of one."""
-        if isinstance(X, Inputs):
-            return X
-        return self.encoder.encode(
-            X if isinstance(X, Raw) else self.encoder.read(X), self.network.dtype, n_jobs
-        )
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        return (self.network,)
 
     def estimate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        """Probabilities (rows, classes), or values (rows, targets)."""
-        scores = self.network.outputs(self.inputs(X, n_jobs), n_jobs)
-        if not np.isfinite(scores).all():
-            row = np.isfinite(scores).all(axis=1).argmin()
-            raise InputError(
-                f"Row {row + 1} has values so large that the network overflows. Check their units."
-            )
-        return self.decoder.decode(scores)
-
-    def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        return self.decoder.answer(self.estimate(X, n_jobs))
+        return self.decoder.decode(self._scores(self.network, self.inputs(X, n_jobs), n_jobs))
 
     def slopes(self, X: Any) -> np.ndarray:
         """Derivatives of `estimate` by the unscaled inputs, (rows, classes or targets, inputs)."""
@@ -78,11 +118,8 @@ class Model:
         return replace(self, posterior=replace(posterior, noise=posterior.noise * self.decoder.scaling.scale))
 
     def deviations(self, X: Any) -> np.ndarray:
-        """The standard deviation of a new observation about `estimate`, (rows, targets)."""
         if self.posterior is None:
-            raise InputError(
-                "Error bars need a least-squares regression that was last trained with solver='bayes'."
-            )
+            return super().deviations(X)
         inputs, network = self.inputs(X), self.network
         scores = network.outputs(inputs)
         spread = np.empty(scores.shape)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
+from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from ranvier.estimators.base import Classifier, Regressor
 from ranvier.estimators.checks import check_parameters
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
@@ -17,7 +18,14 @@ from ranvier.formats.output import PathLike
 # A file can name these classes and no others.
 ESTIMATORS: dict[str, Any] = {
     estimator.__name__: estimator
-    for estimator in (MLPClassifier, MLPRegressor, NnetClassifier, NnetRegressor)
+    for estimator in (
+        AutoClassifier,
+        AutoRegressor,
+        MLPClassifier,
+        MLPRegressor,
+        NnetClassifier,
+        NnetRegressor,
+    )
 }
 
 

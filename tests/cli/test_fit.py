@@ -222,8 +222,8 @@ def test_the_model_saved_is_of_the_kind_scored(run_json):
     x = np.random.default_rng(0).normal(size=340)  # The solver changes between 272 rows and 340.
     pl.DataFrame({"x": x, "y": x**2}).write_csv("square.csv")
     assert (
-        run_json("fit square.csv --target y -o m")["solver"]
-        == run_json("fit square.csv --target y")["solver"]
+        run_json("fit square.csv --target y --model mlp -o m")["solver"]
+        == run_json("fit square.csv --target y --model mlp")["solver"]
         == "lbfgs"
     )
 

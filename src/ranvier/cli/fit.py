@@ -11,7 +11,7 @@ from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import TABLE_SUFFIXES, Data, Jobs, Json, Reading, option
 from ranvier.errors import InputError
 
-_CLASSES, _LONG = "Two classes", "Long fits"
+_CLASSES, _MODEL, _LONG = "Two classes", "Model", "Long fits"
 
 
 def fit(
@@ -43,7 +43,18 @@ def fit(
     threshold: Annotated[
         float | None, option(_CLASSES, "P", "Predict it above this probability, not 0.5.", min=0, max=1)
     ] = None,
-    model: Annotated[Literal["mlp"], option("Network", "NAME", "The kind of model.")] = "mlp",
+    model: Annotated[
+        Literal["auto", "mlp"] | None,
+        option(
+            _MODEL,
+            "NAME",
+            "auto, a blend of networks; or mlp, one network. Any option under Network or Training means mlp.",
+        ),
+    ] = None,
+    effort: Annotated[str | None, option(_MODEL, "LEVEL", "For auto: quick, normal or thorough.")] = None,
+    time_limit: Annotated[
+        float | None, option(_MODEL, "SECONDS", "For auto: the most time to train, in all.")
+    ] = None,
     network: NetworkOptions,
     reading: Reading,
     checkpoint_path: Annotated[
@@ -83,6 +94,12 @@ def fit(
         "n_jobs": n_jobs,
         "progress": sys.stderr.isatty(),
     }
+    if network.parameters() and model is None and effort is None and time_limit is None:
+        model = "mlp"
+    if effort is not None:
+        parameters["effort"] = effort
+    if time_limit is not None:  # A hold-out is scored by one fit, and another is saved.
+        parameters["time_limit"] = time_limit / 2 if output and not test and time_limit > 0 else time_limit
     with naming_options(context, typed):
         learner = Learner.for_data(data, model, parameters, positive, threshold)
     checkpoint = Checkpoint(checkpoint_path, resume=resume) if checkpoint_path else None
@@ -114,7 +131,8 @@ def fit(
         if estimator is None:
             with naming_options(context, typed):
                 # With more rows, the automatic choice could be another kind of model than the one scored.
-                estimator = learner.with_solver(report["solver"]).fit(data.rows, checkpoint, whole=True)
+                learner = learner.with_solver(report["solver"]) if "solver" in report else learner
+                estimator = learner.fit(data.rows, checkpoint, whole=True)
         save(estimator, output, report={key: value for key, value in report.items() if key != "confusion"})
         result |= describe_model(estimator.model_, estimator.progress_)
     if checkpoint:

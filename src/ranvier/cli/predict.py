@@ -26,6 +26,10 @@ def predict(
     deviations: Annotated[
         bool, option(None, None, "Add error bars, for a model from --solver bayes.", "--std")
     ] = False,
+    interval: Annotated[
+        float | None,
+        option(None, "COVERAGE", "Add lower and upper ends that hold this share of cases, such as 0.9."),
+    ] = None,
     keep: Annotated[
         list[str] | None, option(None, "COLUMNS", "Copy these into the output. Repeatable.")
     ] = None,
@@ -40,6 +44,7 @@ def predict(
     Examples:
       ranvier predict penguins.rnv new.csv
       ranvier predict churn.rnv new.csv --keep id --probabilities -o out.csv
+      ranvier predict prices.rnv new.csv --interval 0.9
     """
     from ranvier.formats.output import atomic_output, check_output
 
@@ -59,16 +64,21 @@ def predict(
         raise InputError(
             f"--probabilities needs classes, but {model_file} is a regression model. Leave it out."
         )
-    if deviations and model.posterior is None:
+    if deviations and getattr(model, "posterior", None) is None:
         raise InputError(
             f"--std needs a regression trained with --solver bayes, and {model_file} is not one."
+        )
+    if interval is not None and not getattr(model, "intervals", None):
+        raise InputError(
+            "--interval needs a regression trained with --model auto, on rows enough to hold some out. "
+            f"{model_file} is not one."
         )
     schema = schema_of(model)
     table = load_table(source, reading.options(), verbatim=split_names(keep), schema=schema)
     if schema.formula and schema.formula.transformed:
         terminal.warn(views.scale_note(schema.formula.transformed))
     terminal.warn_of(table.notes, table.source)
-    answers = tabulate_predictions(model, table, probabilities, deviations, n_jobs)
+    answers = tabulate_predictions(model, table, probabilities, deviations, interval, n_jobs)
     if output is None:
         _print_csv(answers)
     else:

@@ -146,7 +146,28 @@ def _say_commonest_mistakes(names: list[str], counts: list[list[int]]) -> None:
         say_table(["Actual", "Predicted", "Rows"], lines, right=[2])
 
 
+def say_members(model: dict[str, Any]) -> None:
+    members = model["members"]
+    count = sum(member["networks"] for member in members)
+    say(f"Members: {count:,} networks on {model['inputs']:,} inputs, with {model['n_weights']:,} weights.")
+    lines = [
+        [
+            member["kind"],
+            ", ".join(map(str, member["hidden_layer_sizes"])) or "none",
+            f"{member['networks']:,}",
+            f"{member['weight']:.3f}",
+        ]
+        for member in members
+    ]
+    say_table(["Kind", "Hidden layers", "Networks", "Weight"], lines, right=[2, 3])
+    if model["stop_reason"]:
+        say(f"Training stopped because {model['stop_reason']}.")
+
+
 def say_network(model: dict[str, Any]) -> None:
+    if "members" in model:
+        say_members(model)
+        return
     layers = [
         f"{layer['units']:,} {layer['activation']}"
         + f" (dropout {layer['dropout']:g})" * bool(layer["dropout"])

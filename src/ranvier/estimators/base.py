@@ -1,4 +1,4 @@
-"""What every fitted estimator offers, on top of the `Model` that it holds."""
+"""What every fitted estimator offers, on top of the model that it holds."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -7,18 +7,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from ranvier import limits
 from ranvier.data.encoder import Raw
 from ranvier.data.schema import list_some
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
 from ranvier.estimators.answers import in_order, read_labels, read_numbers, read_weights
 from ranvier.estimators.checks import PROBABILITY
-from ranvier.model import Model
+from ranvier.model import Predictor
+from ranvier.solvers.progress import Progress
 
 
 class ModelEstimator(BaseEstimator):
     n_jobs: int | None
+    _model: Any  # a subclass says which kind of `Predictor`
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -29,17 +30,18 @@ class ModelEstimator(BaseEstimator):
         return tags
 
     @property
-    def model_(self) -> Model:
-        """The encoder, network and decoder."""
+    def model_(self) -> Predictor:
+        """The encoder, networks and decoder."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
         return self._model
 
-    def _hold(self, model: Model) -> None:
-        self._model = model
+    def _restore(self, model: Any, progress: Progress) -> None:
+        """Become the fitted estimator that has this model and this record of training."""
+        self._model, self.progress_ = model, progress
         self.n_features_in_ = model.encoder.n_columns
         self.n_outputs_ = model.decoder.n_outputs
-        self.n_weights_ = model.network.weights.size
+        self.n_weights_ = model.n_weights
         if (schema := model.encoder.schema) and schema.named:
             self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
         elif hasattr(self, "feature_names_in_"):
@@ -58,20 +60,6 @@ class ModelEstimator(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """A class or value for each row of `X`: shape (rows,), or (rows, targets) if there are several."""
         return self.model_.predict(self._read(X), self.n_jobs)
-
-    def hidden_activations(self, X: Any) -> list[np.ndarray]:
-        """The output of each hidden layer, as arrays of shape (rows, units)."""
-        network, raw = self.model_.network, self._read(X)
-        size = raw.n_rows * sum(network.architecture.sizes[1:-1]) * network.dtype.itemsize
-        limits.require_memory(size, "The list of activations", "Use fewer rows.")
-        return network.hidden(self.model_.inputs(raw))
-
-    def input_gradients(self, X: Any) -> np.ndarray:
-        """Derivatives of each probability or target by each of `input_names_`, in their raw units.
-
-        The shape is (rows, classes or targets, inputs).
-        """
-        return self.model_.slopes(self._read(X))
 
 
 class Classifier(ClassifierMixin, ModelEstimator):
@@ -102,8 +90,7 @@ class Classifier(ClassifierMixin, ModelEstimator):
 
     def set_threshold(self, threshold: float = 0.5, positive: Any = None) -> Self:
         """Of two classes, predict `positive` (at first the second) above a probability of `threshold`."""
-        model = self.model_
-        classes, labels = model.decoder, self.classes_.tolist()
+        classes, labels = self.model_.decoder, self.classes_.tolist()
         if not isinstance(classes, Classes) or not (
             classes.binary or (classes.multilabel and positive is None)
         ):
@@ -115,7 +102,9 @@ class Classifier(ClassifierMixin, ModelEstimator):
         if positive is not None and positive not in labels:
             raise InputError(f"The positive class must be one of {list_some(labels)}; got {positive!r}.")
         chosen = classes.positive if positive is None else labels.index(positive)
-        self._model = replace(model, decoder=replace(classes, threshold=float(threshold), positive=chosen))
+        self._model = replace(
+            self._model, decoder=replace(classes, threshold=float(threshold), positive=chosen)
+        )
         return self
 
 

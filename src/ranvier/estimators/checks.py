@@ -51,6 +51,7 @@ POSITIVE = number("above 0", lambda value: 0 < value < math.inf)
 NOT_NEGATIVE = number("of 0 or more", lambda value: 0 <= value < math.inf)
 SHARE = number("of at least 0 and below 1", lambda value: 0 <= value < 1)
 PROBABILITY = number("from 0 to 1", lambda value: 0 <= value <= 1)
+JOBS = NONE | Allowed("a whole number other than 0", lambda value: INTEGER.holds(value) and value != 0)
 SEED = NONE | Allowed(
     "a whole number from 0 to 2**32 - 1, or a NumPy random generator",
     lambda value: (

@@ -10,7 +10,7 @@ import numpy as np
 from ranvier.data.cells import declared_levels, is_frame, split_columns
 from ranvier.data.encoder import Raw
 from ranvier.data.levels import match_spellings, merge_spellings
-from ranvier.data.schema import Column, Schema, in_level_order
+from ranvier.data.schema import Column, Schema, in_level_order, list_some
 from ranvier.data.sources import as_source, take_rows
 from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning, InputError
@@ -45,6 +45,13 @@ class Dataset(NamedTuple):
             )
         dataset = cls(X, values, weights, names)
         return dataset if present.all() else dataset.take(np.flatnonzero(present))
+
+    def warn_of_blank_targets(self) -> None:
+        if self.y.ndim == 2 and (empty := np.flatnonzero(np.isnan(self.y).all(axis=0))).size:
+            which = list_some([self.names[at] if self.names else f"y{at}" for at in empty.tolist()])
+            warnings.warn(
+                f"Target {which} is blank in every row, and is not learned.", DataWarning, stacklevel=3
+            )
 
     def with_target_order(self, names: tuple[str, ...]) -> "Dataset":
         """With the target columns as a model that knows them by `names` has them."""

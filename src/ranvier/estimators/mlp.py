@@ -16,6 +16,7 @@ from ranvier.errors import InputError
 from ranvier.estimators import checks
 from ranvier.estimators.answers import Answers, read_labels, read_numbers
 from ranvier.estimators.base import Classifier, Regressor
+from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
 from ranvier.estimators.dataset import Dataset
 from ranvier.estimators.problems import LossChoice, Part
 from ranvier.estimators.trainer import Trainer
@@ -45,12 +46,7 @@ class MLPClassifier(Classifier, Trainer):
     _rules = Trainer._rules | {
         "loss": checks.one_of(["log_loss", "squared_error"]),
         "coding": checks.one_of(get_args(Coding)),
-        "class_weight": checks.NONE
-        | checks.one_of(["balanced"])
-        | checks.Allowed(
-            "a dict from classes to weights of 0 or more",
-            lambda value: isinstance(value, dict) and all(map(checks.NOT_NEGATIVE.holds, value.values())),
-        ),
+        "class_weight": CLASS_WEIGHT,
     }
 
     @classmethod
@@ -113,26 +109,7 @@ class MLPClassifier(Classifier, Trainer):
         return LossChoice(Loss.logistic_squared if squared else Loss[decoder.link])
 
     def _weigh_classes(self, decoder: Classes, part: Part, training: Part) -> Part:
-        if self.class_weight is None:
-            return part
-        if decoder.multilabel:
-            raise InputError(
-                "class_weight needs one class a row. For several labels, weight rows with sample_weight."
-            )
-        labels = decoder.labels.tolist()
-        if isinstance(self.class_weight, dict):
-            unknown = [label for label in self.class_weight if label not in labels]
-            # A fold may lack a class that the dict names. Only with others unnamed does it look like a slip.
-            if unknown and len(self.class_weight) - len(unknown) < len(labels):
-                raise InputError(
-                    f"class_weight names {list_some(unknown)}, but the classes are {list_some(labels, 12)}."
-                )
-            by_class = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
-        else:
-            totals = np.bincount(training.encoded[:, 0].astype(np.int64), training.weights, len(labels))
-            by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
-        weights = by_class[part.encoded[:, 0].astype(np.int64)]
-        return part._replace(weights=weights if part.weights is None else weights * part.weights)
+        return weigh_classes(self.class_weight, decoder, part, training)
 
 
 @dataclass(repr=False, eq=False)

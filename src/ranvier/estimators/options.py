@@ -48,8 +48,7 @@ RULES = {
     "scale": FLAG,
     "callback": NONE | checks.Allowed("a function of the estimator", callable),
     "progress": FLAG,
-    "n_jobs": NONE
-    | checks.Allowed("a whole number other than 0", lambda value: checks.INTEGER.holds(value) and value != 0),
+    "n_jobs": checks.JOBS,
 }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranvier.data.encoder import Raw
+from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.links import apply_link
 from ranvier.data.targets import Classes, Decoder
 from ranvier.engine.codes import Loss
@@ -23,11 +23,33 @@ class Part(NamedTuple):
     encoded: np.ndarray  # what the decoder's `encode` made of y
     weights: np.ndarray | None
 
+    def usual_weight(self, rows: np.ndarray) -> float:
+        """The engine takes weights that average 1, so that a learning rate means the same with any."""
+        unit = 1.0 if self.weights is None else float(self.weights[rows].mean())
+        if not unit > 0:
+            raise InputError("Every training row has a weight of zero. Check class_weight.")
+        return unit
+
 
 class LossChoice(NamedTuple):
     loss: Loss
     parameter: float = 0
     unit: float = 1  # turns it from scaled targets into the targets' own units
+
+
+def encode_examples(
+    encoder: Encoder,
+    decoder: Decoder,
+    choice: LossChoice,
+    part: Part,
+    dtype: np.dtype,
+    unit: float,
+    n_jobs: int | None,
+) -> Examples:
+    """The rows as the engine takes them. A sample weight of `unit` becomes a row weight of 1."""
+    targets = decoder.targets(part.encoded).astype(dtype, order="C")
+    weights = None if part.weights is None else (part.weights / unit).astype(dtype)
+    return Examples(encoder.encode(part.raw, dtype, n_jobs), targets, choice.loss, choice.parameter, weights)
 
 
 def build_problem(
@@ -45,18 +67,11 @@ def build_problem(
     dtype = model.network.dtype
     held = validation if isinstance(validation, np.ndarray) else np.zeros(training.raw.n_rows, bool)
     rows = np.flatnonzero(~held)
-    # The engine takes weights that average 1, so that a learning rate means the same with any of them.
-    unit = 1.0 if training.weights is None else float(training.weights[rows].mean())
-    if not unit > 0:
-        raise InputError("Every training row has a weight of zero. Check class_weight.")
+    unit = training.usual_weight(rows)
     unit = usual_weight or unit
 
     def examples(part: Part) -> Examples:
-        targets = model.decoder.targets(part.encoded).astype(dtype, order="C")
-        weights = None if part.weights is None else (part.weights / unit).astype(dtype)
-        return Examples(
-            model.encoder.encode(part.raw, dtype, n_jobs), targets, choice.loss, choice.parameter, weights
-        )
+        return encode_examples(model.encoder, model.decoder, choice, part, dtype, unit, n_jobs)
 
     learned = Sample(examples(training), rows)
     problem = Problem(model.network, learned, weight_unit=unit, loss_unit=choice.unit, n_jobs=n_jobs)

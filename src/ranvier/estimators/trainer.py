@@ -12,12 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
-from ranvier.data.schema import Schema, list_some
+from ranvier.data.schema import Schema
 from ranvier.data.splits import copy_groups, hold_out
 from ranvier.data.targets import Decoder
 from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.team import TEAM
-from ranvier.errors import DataWarning, InputError
+from ranvier.errors import InputError
 from ranvier.estimators import defaults
 from ranvier.estimators.answers import Answers
 from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
@@ -83,11 +83,7 @@ class Trainer(Options, OneNetwork):
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
         data = Dataset.read(X, y, sample_weight, self._read_answers)
-        if data.y.ndim == 2 and (empty := np.flatnonzero(np.isnan(data.y).all(axis=0))).size:
-            which = list_some([data.names[at] if data.names else f"y{at}" for at in empty.tolist()])
-            warnings.warn(
-                f"Target {which} is blank in every row, and is not learned.", DataWarning, stacklevel=2
-            )
+        data.warn_of_blank_targets()
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
         return self._fit(data, validation, checkpoint, schema)
 

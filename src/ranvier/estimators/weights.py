@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from ranvier import limits
 from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
 from ranvier.model import Model
@@ -25,17 +26,14 @@ class OneNetwork(ModelEstimator):
     _handed_out: Parts | None
     _as_handed_out: Parts
 
-    def _hold(self, model: Model) -> None:
-        super()._hold(model)
+    def _restore(self, model: Model, progress: Progress) -> None:
+        if not isinstance(model, Model) or not model.network.architecture.is_dense:
+            raise InputError(f"A {type(self).__name__} has one network, of dense layers.")
+        super()._restore(model, progress)
         self._handed_out = None
         self.n_layers_ = len(model.network.architecture.sizes)
         self.hidden_layer_sizes_ = model.network.architecture.sizes[1:-1]
         self.out_activation_ = model.decoder.link
-
-    def _restore(self, model: Model, progress: Progress) -> None:
-        """Become the fitted estimator that has this model and this record of training."""
-        self._hold(model)
-        self.progress_ = progress
         self.solver_, self.stop_reason_ = progress.solver, progress.stopped
         self.n_iter_, self.t_ = progress.iterations, progress.rows_seen
         self.best_iteration_ = progress.kept_iteration
@@ -69,14 +67,28 @@ class OneNetwork(ModelEstimator):
     @property
     def model_(self) -> Model:
         """The encoder, network and decoder."""
-        model = super().model_
+        model = cast(Model, super().model_)
         if self._handed_out and not _same(self._handed_out, self._as_handed_out):
             self._model = model = model.with_unscaled_weights(self._handed_out)
             self._as_handed_out = deepcopy(self._handed_out)
         return model
 
+    def hidden_activations(self, X: Any) -> list[np.ndarray]:
+        """The output of each hidden layer, as arrays of shape (rows, units)."""
+        network, raw = self.model_.network, self._read(X)
+        size = raw.n_rows * sum(network.architecture.sizes[1:-1]) * network.dtype.itemsize
+        limits.require_memory(size, "The list of activations", "Use fewer rows.")
+        return network.hidden(self.model_.inputs(raw))
+
+    def input_gradients(self, X: Any) -> np.ndarray:
+        """Derivatives of each probability or target by each of `input_names_`, in their raw units.
+
+        The shape is (rows, classes or targets, inputs).
+        """
+        return self.model_.slopes(self._read(X))
+
     def _unscaled(self) -> Parts:
-        model = super().model_
+        model = cast(Model, super().model_)
         if not self._handed_out:
             parts = model.unscaled_weights()
             self._as_handed_out = deepcopy(parts)

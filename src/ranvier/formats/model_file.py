@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ranvier.committee import Committee
 from ranvier.errors import InputError
 from ranvier.formats import container
 from ranvier.formats.container import Tensors
@@ -17,7 +18,7 @@ from ranvier.solvers.progress import Progress
 class SavedModel:
     """A model, and what it takes to make an estimator of it again."""
 
-    model: Model
+    model: Model | Committee
     estimator: str  # the name of its class
     parameters: dict[str, Any]
     progress: Progress  # stored without its arrays

@@ -34,7 +34,7 @@ def assess_once(
     rows = replace(data.rows, X=data.rows.X[used])
     if test is None:
         raw = Raw.of(data.rows.X, data.schema)
-        if learner.estimator.scale:
+        if getattr(learner.estimator, "scale", True):
             without_wild_values(raw)  # for its warning, which the held-out fit does not give
         groups = copy_groups(raw)
         if (held := rows_to_score(rows, groups, seed)).any():
@@ -67,7 +67,8 @@ def _assess_held_out(
         )
     if unscored := sorted(set(training.labels) - set(scored.labels)):
         cautions.append(f"Too rare to hold any row out, and so not scored: {list_some(unscored)}.")
-    return report | _measurement("holdout", scored, training, cautions) | {"solver": estimator.solver_}
+    solver = {"solver": estimator.solver_} if hasattr(estimator, "solver_") else {}
+    return report | _measurement("holdout", scored, training, cautions) | solver
 
 
 def _cautions(scored: Rows, training: Rows) -> list[str]:

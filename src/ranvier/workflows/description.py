@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ranvier.committee import Committee
 from ranvier.data.schema import Column, Schema
 from ranvier.data.targets import Classes
-from ranvier.model import Model
+from ranvier.model import Model, Predictor
 from ranvier.solvers.progress import Progress
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
     }
 
 
-def describe_model(model: Model, progress: Progress) -> dict[str, Any]:
-    """What a model takes and gives, its layers, and how its training ended."""
-    decoder, architecture = model.decoder, model.network.architecture
+def describe_model(model: Model | Committee, progress: Progress) -> dict[str, Any]:
+    """What a model takes and gives, its layers or members, and how its training ended."""
+    decoder = model.decoder
     description: dict[str, Any] = {
         "task": "classification" if isinstance(decoder, Classes) else "regression",
         "targets": list(decoder.names),
@@ -54,25 +55,27 @@ def describe_model(model: Model, progress: Progress) -> dict[str, Any]:
         description["classes"] = labels = list(map(str, decoder.labels.tolist()))
         if decoder.binary:
             description |= {"positive": labels[decoder.positive], "threshold": decoder.threshold}
+    description |= _describe_formula(schema_of(model))
+    description |= {"inputs": model.encoder.n_inputs, "n_weights": model.n_weights}
+    if isinstance(model, Committee):
+        return description | {"members": model.describe_members(), "stop_reason": progress.stopped}
+    architecture = model.network.architecture
     layers = [vars(layer).copy() for layer in architecture.layers]
     layers[-1]["activation"] = decoder.link
-    description |= _describe_formula(schema_of(model))
     if "effective_parameters" in progress.state:
         description["effective_parameters"] = _finite(progress.state["effective_parameters"])
     if model.posterior:
         description["noise_std"] = model.posterior.noise.tolist()
     return description | {
-        "inputs": architecture.n_inputs,
         "layers": layers,
         "skip": architecture.skip,
-        "n_weights": architecture.n_weights,
         "solver": progress.solver,
         "iterations": progress.iterations,
         "stop_reason": progress.stopped,
     }
 
 
-def describe_inputs(model: Model) -> list[dict[str, Any]]:
+def describe_inputs(model: Predictor) -> list[dict[str, Any]]:
     """The columns that a model was trained on, with the ranges that it saw."""
     schema, summary = schema_of(model), model.encoder.scaling.summary
     ranges = {
@@ -83,7 +86,7 @@ def describe_inputs(model: Model) -> list[dict[str, Any]]:
     return [_describe(column) | ranges.get(column.name, {}) for column in schema.columns]
 
 
-def schema_of(model: Model) -> Schema:
+def schema_of(model: Predictor) -> Schema:
     """The model's columns, also if it was fitted to a plain array."""
     return model.encoder.schema or Schema.of_numbers(model.encoder.n_columns)
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
 from ranvier.errors import InputError
+from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
 from ranvier.solvers import SOLVERS
 from ranvier.solvers.recipe import STOCHASTIC
@@ -19,7 +20,10 @@ from ranvier.workflows.labelled import Labelled, Rows
 if TYPE_CHECKING:
     from ranvier.formats.checkpoint import Checkpoint
 
-MODELS = {"mlp": {"classification": MLPClassifier, "regression": MLPRegressor}}
+MODELS = {
+    "auto": {"classification": AutoClassifier, "regression": AutoRegressor},
+    "mlp": {"classification": MLPClassifier, "regression": MLPRegressor},
+}
 
 # The estimators ignore these under other solvers, as scikit-learn's do. Someone who typed one should hear.
 _SOLVERS_THAT_USE = {
@@ -46,14 +50,17 @@ class Learner:
     def for_data(
         cls,
         data: Labelled,
-        model: str,
+        model: str | None,
         parameters: Mapping[str, Any],
         positive: str | None = None,
         threshold: float | None = None,
     ) -> "Learner":
-        """`parameters` are the estimator's, with classes as a user typed them."""
+        """`parameters` are the estimator's, with classes as a user typed them.
+
+        Without a `model`, it is the first of `MODELS` that has them all.
+        """
         rows, parameters = data.rows, dict(parameters)
-        estimator = MODELS[model][data.task.kind]()
+        estimator = MODELS[_choose_model(model, parameters)][data.task.kind]()
         _require_applicable(estimator, parameters, data)
         # As integers, classes sort 1, 2, 10 and still print as they were typed.
         label_type = int if all(map(_PLAIN_INTEGER.fullmatch, rows.labels)) else str
@@ -86,6 +93,21 @@ class Learner:
             positive = None if self.positive is None else self.label_type(self.positive)
             estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
         return estimator
+
+
+def _choose_model(model: str | None, parameters: Mapping[str, Any]) -> str:
+    lacking = {
+        name: [key for key in parameters if not any(key in kind().get_params() for kind in kinds.values())]
+        for name, kinds in MODELS.items()
+    }
+    if model and lacking[model]:
+        raise InputError(f"`{lacking[model][0]}` does not apply to --model {model}.")
+    if chosen := model or next((name for name, keys in lacking.items() if not keys), None):
+        return chosen
+    raise InputError(
+        f"`{lacking['mlp'][0]}` is for --model auto and `{lacking['auto'][0]}` is for --model mlp. "
+        "Leave one of them out."
+    )
 
 
 def _require_applicable(estimator: Any, parameters: Mapping[str, Any], data: Labelled) -> None:

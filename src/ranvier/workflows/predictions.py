@@ -8,11 +8,16 @@ import polars as pl
 from ranvier.data.reading import Table
 from ranvier.data.targets import Classes
 from ranvier.errors import DataWarning
-from ranvier.model import Model
+from ranvier.model import Predictor
 
 
 def tabulate_predictions(
-    model: Model, table: Table, probabilities: bool, deviations: bool, n_jobs: int | None
+    model: Predictor,
+    table: Table,
+    probabilities: bool,
+    deviations: bool,
+    coverage: float | None,
+    n_jobs: int | None,
 ) -> pl.DataFrame:
     """A row for each row of `table`: its verbatim columns, the prediction, then what else is asked for."""
     inputs, decoder = model.inputs(table.frame), model.decoder
@@ -25,6 +30,11 @@ def tabulate_predictions(
         answers = _columns("prediction", names, decoder.answer(estimates))
     if deviations:
         answers += _columns("std", names, decoder.answer(model.deviations(inputs)))
+    if coverage is not None:
+        for prefix, ends in zip(
+            ("lower", "upper"), np.moveaxis(model.bounds(estimates, coverage), -1, 0), strict=True
+        ):
+            answers += _columns(prefix, names, decoder.answer(ends))
     if probabilities:
         answers += _columns("probability", names, estimates)
     taken = {column.name for column in answers}

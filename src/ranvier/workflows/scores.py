@@ -7,13 +7,13 @@ import polars as pl
 from sklearn import metrics
 
 from ranvier.data.targets import Classes
-from ranvier.model import Model
+from ranvier.model import Predictor
 from ranvier.workflows.labelled import Rows
 
 Scores = dict[str, float | None]  # None where these rows leave a score undefined
 
 
-def score_model(model: Model, rows: Rows, training: Rows, n_jobs: int | None = None) -> dict[str, Any]:
+def score_model(model: Predictor, rows: Rows, training: Rows, n_jobs: int | None = None) -> dict[str, Any]:
     """`scores` and `baseline` on `rows`, with `confusion` for one target of classes or else `by_target`.
 
     The baseline answers with the class shares or the mean of `training`.

@@ -1,0 +1,168 @@
+"""The scikit-learn contract around the search."""
+
+import math
+import time
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+
+from ranvier.committee import Committee
+from ranvier.data.encoder import Encoder, Raw
+from ranvier.data.intervals import Intervals
+from ranvier.data.schema import Schema
+from ranvier.data.splits import copy_groups
+from ranvier.data.targets import Classes, Decoder, Numbers, distinct_labels
+from ranvier.data.wild_values import without_wild_values
+from ranvier.engine.codes import Loss
+from ranvier.errors import InputError
+from ranvier.estimators import checks
+from ranvier.estimators.answers import Answers, read_labels, read_numbers
+from ranvier.estimators.auto.kinds import EFFORTS
+from ranvier.estimators.auto.search import Found, Terms, search
+from ranvier.estimators.auto.table import Table
+from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
+from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
+from ranvier.estimators.dataset import Dataset, merge_duplicates
+from ranvier.estimators.problems import LossChoice, Part, encode_examples
+from ranvier.formats.checkpoint import Checkpoint
+from ranvier.solvers.progress import Progress
+
+# In so few rows, chance would otherwise decide whether a weight of 2 and a repeated row give one model.
+_MERGE_UP_TO_ROWS = 100
+
+
+@dataclass(repr=False, eq=False)
+class Auto(ModelEstimator):
+    _: KW_ONLY
+    effort: str = "normal"
+    time_limit: float | None = None
+    random_state: Any = None
+    progress: bool = False
+    n_jobs: int | None = None
+
+    _rules: ClassVar[dict[str, checks.Allowed]] = {
+        "effort": checks.one_of(EFFORTS),
+        "time_limit": checks.NONE | checks.POSITIVE,
+        "random_state": checks.SEED,
+        "progress": checks.FLAG,
+        "n_jobs": checks.JOBS,
+    }
+
+    # What the classifier and the regressor each supply.
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        raise NotImplementedError
+
+    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
+        raise NotImplementedError
+
+    def _intervals(self, decoder: Any, y: np.ndarray, table: Table, found: Found) -> tuple[Intervals, ...]:
+        return ()
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        checkpoint: Checkpoint | None = None,
+        schema: Schema | None = None,
+    ) -> Self:
+        """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
+
+        `X` is an array, a sparse matrix or a data frame, and may have blanks and text. With a `checkpoint`,
+        training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
+        which is otherwise inferred.
+        """
+        checks.check_parameters(self, self._rules)
+        deadline = time.monotonic() + (self.time_limit or math.inf)
+        data = Dataset.read(X, y, sample_weight, self._read_answers)
+        data.warn_of_blank_targets()
+        raw = without_wild_values(Raw.infer(data.X, schema))
+        if raw.n_rows <= _MERGE_UP_TO_ROWS:
+            raw, data = merge_duplicates(raw, data)
+        encoder = Encoder.fit(raw, data.weights)
+        decoder, loss, part = self._targets(raw, data)
+        unit = part.usual_weight(np.arange(raw.n_rows))
+        examples = encode_examples(
+            encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, self.n_jobs
+        )
+        table = Table(examples, decoder.n_outputs, copy_groups(raw))
+
+        seed = checks.draw_seed(self.random_state)
+        fingerprint = checkpoint and joblib.hash([self.effort, self.random_state, examples])
+        terms = Terms(self.effort, seed, deadline, self.n_jobs, self.progress, checkpoint, fingerprint or "")
+        found = search(table, terms)
+        committee = Committee(encoder, found.members, decoder, self._intervals(decoder, data.y, table, found))
+        self._restore(committee, Progress(seed, stopped=found.stop_reason))
+        return self
+
+    def _restore(self, model: Committee, progress: Progress) -> None:
+        if not isinstance(model, Committee):
+            raise InputError(f"An {type(self).__name__} has a committee of networks.")
+        super()._restore(model, progress)
+        self.members_, self.stop_reason_ = model.describe_members(), progress.stopped
+
+
+@dataclass(repr=False, eq=False)
+class AutoClassifier(Classifier, Auto):
+    """The best networks that can be fitted to a table quickly, for two classes, many, or several at once.
+
+    It takes raw data, and has nothing to tune. docs/auto.md describes the parameters and the method.
+
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> AutoClassifier(random_state=0).fit(X, ["same", "differ", "differ", "same"]).predict([[1, 0]]).tolist()
+    ['differ']
+    """
+
+    _: KW_ONLY
+    class_weight: dict[Any, float] | str | None = None
+
+    _rules = Auto._rules | {"class_weight": CLASS_WEIGHT}
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        return read_labels(y, n_rows)
+
+    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
+        multilabel = data.y.ndim == 2
+        labels = np.arange(data.y.shape[1]) if multilabel else distinct_labels(data.y)[0]
+        decoder = Classes.of(labels, multilabel, names=data.names)
+        part = Part(raw, decoder.encode(data.y), data.weights)
+        return decoder, Loss[decoder.link], weigh_classes(self.class_weight, decoder, part, part)
+
+
+@dataclass(repr=False, eq=False)
+class AutoRegressor(Regressor, Auto):
+    """The best networks that can be fitted to a table quickly, for one or more quantities.
+
+    It takes raw data, and has nothing to tune. docs/auto.md describes the parameters and the method.
+
+    >>> x = np.linspace(0, 6, 100)
+    >>> AutoRegressor(random_state=0).fit(x[:, None], np.sin(x)).score(x[:, None], np.sin(x)) > 0.99
+    True
+    """
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Low and high ends, between which a share `coverage` of new observations fall.
+
+        The shape is (rows, 2), or (rows, targets, 2) if there are several.
+        """
+        bounds = self.model_.bounds(self.model_.estimate(self._read(X), self.n_jobs), coverage)
+        return bounds[:, 0] if self.n_outputs_ == 1 else bounds
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        return read_numbers(y, n_rows)
+
+    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
+        decoder = Numbers.fit(data.y, data.weights, Loss.squared_error, "identity", True, data.names)
+        return decoder, Loss.squared_error, Part(raw, decoder.encode(data.y), data.weights)
+
+    def _intervals(
+        self, decoder: Numbers, y: np.ndarray, table: Table, found: Found
+    ) -> tuple[Intervals, ...]:
+        if not found.held_rows.size:
+            return ()
+        pairs = zip(decoder.decode(found.held_scores).T, y[found.held_rows].T, strict=True)
+        return tuple(Intervals.fit(*pair, table.weights(found.held_rows)) for pair in pairs)
