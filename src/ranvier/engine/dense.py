@@ -127,6 +127,15 @@ def _skip_inputs_below(work: Work, rows: Pointer, count: int, low: int) -> None:
 
 
 @inlined
+def reflect_rows(
+    weights: Pointer, stride: int, low: int, high: int, units: int, mirror: Pointer, mirror_stride: int
+) -> None:
+    """Bring the mirror up to date with some rows of weights, from a whole vector's boundary on."""
+    for row in range(low, high, lanes_of(weights)):
+        transpose_strip(weights + row * stride, stride, high - row, units, mirror + row, mirror_stride)
+
+
+@inlined
 def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: float, decay: float) -> None:
     """Find the gradient of one part of the layer's weights over the whole batch, and apply the rule."""
     settings, stride, lanes = work.settings, op.stride, lanes_of(work.weights)
@@ -170,9 +179,7 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
             0.0 if is_bias else decay,
         )
         if mirrored and not is_bias:
-            for row in range(low, low + height, lanes):
-                mirror = work.mirror + (op.mirror + row)
-                transpose_strip(
-                    weights + row * stride, stride, high - row, op.units, mirror, op.source_stride
-                )
+            reflect_rows(
+                weights, stride, low, low + height, op.units, work.mirror + op.mirror, op.source_stride
+            )
         low += height

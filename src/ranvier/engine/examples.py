@@ -1,5 +1,6 @@
 """Rows of numbers in the forms the engine reads."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,14 @@ from ranvier.engine.codes import Loss
 _NO_INDICES, _NO_STARTS = np.empty(0, np.int32), np.empty(0, np.int64)
 
 
+class Pixels(NamedTuple):
+    """How the rows of images become inputs: (pixel - centre) * factor, with a pair for each channel."""
+
+    centres: np.ndarray
+    factors: np.ndarray
+    distortion: tuple[float, ...] = ()  # for training steps only, in the fields of `warp.DISTORTION`
+
+
 class Inputs(NamedTuple):
     """A matrix: all of it row after row, or compressed rows with ascending indices."""
 
@@ -16,10 +25,17 @@ class Inputs(NamedTuple):
     values: np.ndarray
     indices: np.ndarray = _NO_INDICES
     starts: np.ndarray = _NO_STARTS
+    pixels: Pixels | None = None  # where each row is an image, whose values may then be bytes
 
     @classmethod
     def dense(cls, matrix: np.ndarray) -> "Inputs":
         return cls((matrix.shape[0], matrix.shape[1]), matrix.ravel())
+
+    @classmethod
+    def images(cls, images: np.ndarray, pixels: Pixels | None = None) -> "Inputs":
+        """Of shape (n, height, width, channels), and by default taken as they are."""
+        pixels = pixels or Pixels(np.zeros(images.shape[3]), np.ones(images.shape[3]))
+        return cls((len(images), math.prod(images.shape[1:])), images.ravel(), pixels=pixels)
 
     @property
     def sparse(self) -> bool:

@@ -25,6 +25,7 @@ kernel: Callable[[Kernel], Kernel] = register_jitable(error_model="numpy")
 inlined: Callable[[Kernel], Kernel] = register_jitable(error_model="numpy", inline="always")
 
 INTEGER = numba.int64
+NOTHING = numba.types.none
 
 
 def reads(dtype: DTypeLike, dimensions: int = 1) -> Any:
@@ -37,13 +38,24 @@ def writes(dtype: DTypeLike, dimensions: int = 1) -> Any:
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
+def tuple_of(*items: Any) -> Any:
+    return numba.types.Tuple(items)
+
+
 class Entry:
     """A kernel that Python calls, compiled for one signature per float type when first asked for."""
 
-    def __init__(self, function: Kernel, signature: Callable[[np.dtype], tuple[Any, ...]]) -> None:
+    def __init__(
+        self, function: Kernel, signature: Callable[[np.dtype], tuple[Any, ...]], name: str = ""
+    ) -> None:
         self._function = function
+        self._name = name or function.__name__
         self._signature = signature
         self._compiled: dict[np.dtype, Kernel] = {}
+
+    def variant(self, name: str, signature: Callable[[np.dtype], tuple[Any, ...]]) -> "Entry":
+        """The same source for other argument types, compiled and cached apart."""
+        return Entry(self._function, signature, name)
 
     def __getitem__(self, dtype: np.dtype) -> Kernel:
         if dtype not in self._compiled:
@@ -55,7 +67,7 @@ class Entry:
         # digest in the name retires them when any kernel changes. The type in it gives each signature
         # its own index, which processes starting together would otherwise overwrite for each other.
         function = FunctionType(self._function.__code__, self._function.__globals__)
-        function.__qualname__ = f"{function.__name__}_{dtype.name}_{_source_digest()}"
+        function.__qualname__ = f"{self._name}_{dtype.name}_{_source_digest()}"
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
             dispatcher = numba.njit(cache=True, **options)(function)

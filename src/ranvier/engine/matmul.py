@@ -1,4 +1,4 @@
-"""The one matrix product, its form for a sparse left row, and the transpose.
+"""The one matrix product, its forms for a sparse left row and for an image's windows, and the transpose.
 
 Rows of the right operand and of the result are padded to whole vectors. Each result is summed in
 the order of k whatever tile holds it, so it does not depend on how the rows were shared out.
@@ -21,7 +21,7 @@ DEPTH = 128
 
 def _emit_tile(
     left: list[Address],
-    left_step: Index | int,
+    left_column: Callable[[Index], Index],
     right_row: Callable[[Index], Address],
     depth: Index,
     start: list[Address],
@@ -31,10 +31,10 @@ def _emit_tile(
     offsets = [vector * out[0].lanes for vector in range(vectors)]
     sums = [[Variable((row + offset).load()) for offset in offsets] for row in start]
     with loop(depth) as k:
-        right = right_row(k)
+        right, column = right_row(k), left_column(k)
         factors = [(right + offset).load() for offset in offsets]
         for row, row_sums in zip(left, sums, strict=True):
-            number = (row + k * left_step).load_one()
+            number = (row + column).load_one()
             for total, factor in zip(row_sums, factors, strict=True):
                 total.value += number * factor
     for row, row_sums in zip(out, sums, strict=True):
@@ -62,7 +62,9 @@ def _tile(
                 [first + step * row for row in range(height)]
                 for first, step in ((left, left_row), (start, start_row), (out, stride))
             )
-            _emit_tile(lefts, left_step, lambda k: right + k * stride, depth, starts, outs, width)
+            _emit_tile(
+                lefts, lambda k: k * left_step, lambda k: right + k * stride, depth, starts, outs, width
+            )
 
 
 @kernel
@@ -116,6 +118,77 @@ def product(
 
 
 @emitted
+def _gathered_tiles(
+    left: Address,
+    row_places: Address,
+    column_places: Address,
+    right: Address,
+    right_row: Index,
+    start: Address,
+    start_row: Index,
+    out: Address,
+    out_row: Index,
+    rows: Index,
+    depth: Index,
+    vectors: Index,
+) -> None:
+    for width in cases(vectors, range(1, TILE_VECTORS + 1)):
+        with loop(rows, TILE_ROWS) as first:
+            # The last tile is filled up with its last row, which then gets the same result again.
+            tile = [(first + row).at_most(rows - 1) for row in range(TILE_ROWS)]
+            _emit_tile(
+                [left + (row_places + row).load_index() for row in tile],
+                lambda k: (column_places + k).load_index(),
+                lambda k: right + k * right_row,
+                depth,
+                [start + row * start_row for row in tile],
+                [out + row * out_row for row in tile],
+                width,
+            )
+
+
+@kernel
+def gathered_product(
+    left: Pointer,
+    row_places: Pointer,
+    column_places: Pointer,
+    right: Pointer,
+    right_row: int,
+    start: Pointer,
+    start_row: int,
+    out: Pointer,
+    out_row: int,
+    rows: int,
+    depth: int,
+    columns: int,
+) -> None:
+    """out = start + left @ right, where left[i, k] lies at row_places[i] + column_places[k].
+
+    Rows need no padding here. One that spills into the next is overwritten, as the last columns go first.
+    """
+    lanes = lanes_of(out)
+    end = (columns + lanes - 1) // lanes
+    while end > 0:
+        vectors = end if end <= TILE_VECTORS else min((end + 1) // 2, TILE_VECTORS)
+        end -= vectors
+        at = end * lanes
+        _gathered_tiles(
+            left,
+            row_places,
+            column_places,
+            right + at,
+            right_row,
+            start + at,
+            start_row,
+            out + at,
+            out_row,
+            rows,
+            depth,
+            vectors,
+        )
+
+
+@emitted
 def _sparse_tile(
     values: Address,
     indices: Address,
@@ -128,7 +201,13 @@ def _sparse_tile(
 ) -> None:
     for width in cases(vectors, range(1, SPARSE_VECTORS + 1)):
         _emit_tile(
-            [values], 1, lambda k: right + (indices + k).load_index() * stride, count, [start], [out], width
+            [values],
+            lambda k: k,
+            lambda k: right + (indices + k).load_index() * stride,
+            count,
+            [start],
+            [out],
+            width,
         )
 
 
@@ -200,6 +279,12 @@ def trim_row(source: Address, count: Index, out: Address) -> None:
     """Copy a padded row to an unpadded one."""
     with loop(count, source.lanes) as at:
         (out + at).store_first(count - at, (source + at).load())
+
+
+@emitted
+def clear(values: Address, count: Index) -> None:
+    with loop(count, values.lanes) as at:
+        (values + at).store(values.zero())
 
 
 @emitted

@@ -8,7 +8,7 @@ from ranvier.engine.activations import activate, apply_slopes, drop_out
 from ranvier.engine.jit import inlined
 from ranvier.engine.losses import score_strip
 from ranvier.engine.matmul import copy_turned, pad_row
-from ranvier.engine.plan import ACTIVATE, DENSE, EMBED, SCALE
+from ranvier.engine.plan import ACTIVATE, DENSE, EMBED, SCALE, TAKE_MAPS
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.randomness import draw
 from ranvier.engine.simd import lanes_of, prefetch
@@ -26,7 +26,7 @@ def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows:
     for place in range(first, first + count):
         coming = rows[min(place + _LOOK_AHEAD, n_rows - 1)]
         prefetch(work.targets + coming * settings.target_columns)
-        if not settings.sparse:
+        if not settings.sparse and head.kind != TAKE_MAPS:
             prefetch(work.inputs + (coming * width + low))
             if is_product:
                 row = work.inputs + (rows[place] * width + low)
@@ -60,7 +60,7 @@ def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None
     """Go on from where `begin` left off."""
     settings = work.settings
     dense.add_pieces(work, work.operations[0], first, count)
-    for index in range(1 if work.operations[0].kind == DENSE else 0, work.n_operations):
+    for index in range(1 if work.operations[0].kind <= TAKE_MAPS else 0, work.n_operations):
         op = work.operations[index]
         if op.kind == DENSE:
             dense.forward(work, op, rows, first, count, 0, 1)

@@ -1,14 +1,18 @@
 """A network as data: the operations, and where their numbers lie in the engine's memory."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ranvier.engine.codes import EMBEDDING_WIDTH, Activation, Basis
 from ranvier.engine.host import CACHE_LINE, lanes
 
-DENSE, ACTIVATE, SELECT, EMBED, SCALE = range(5)
+if TYPE_CHECKING:
+    from ranvier.engine.maps import Maps
+
+# The first two kinds, where they start a plan, are done before the pass over the others.
+DENSE, TAKE_MAPS, ACTIVATE, SELECT, EMBED, SCALE = range(6)
 # The offset of the input buffer, which lies apart because sparse rows do without it.
 INPUT = -1
 # Rows of weights for one unit of an embedding: its frequency, its phase, and its part in each output.
@@ -69,6 +73,7 @@ class Plan:
         self.buffers: list[Buffer] = []
         self.row_size = self.weight_size = self.mirror_size = 0
         self.tables = np.empty(0, np.int32)
+        self.maps: Maps | None = None
         self._operations: list[tuple[float, ...]] = []
         self.input = Buffer(INPUT, self._stride(n_inputs), n_inputs)
 
@@ -90,9 +95,8 @@ class Plan:
         """A new buffer that starts with some of the inputs, squashed, and ends with `projection`."""
         target, places = self._new_buffer(units), np.full(self.input.units, -1)
         places[list(columns)] = np.arange(len(columns))
-        details = {"table": self.tables.size, "selected": len(columns)}
+        details = {"table": self.add_table(np.concatenate([columns, places])), "selected": len(columns)}
         self._add_with_weights(SELECT, projection or self.input, target, (2, len(columns)), **details)
-        self.tables = np.concatenate([self.tables, columns, places], dtype=np.int32)
         return target
 
     def embed(self, target: Buffer, selected: int, embedded: int, units: int, basis: Basis) -> None:
@@ -106,10 +110,30 @@ class Plan:
         self._add_with_weights(SCALE, source, target, (1, source.units))
         return target
 
+    def add_table(self, numbers: np.ndarray) -> int:
+        """Keep some whole numbers for an operation, and say where they start."""
+        start = self.tables.size
+        self.tables = np.concatenate([self.tables, numbers.ravel()], dtype=np.int32)
+        return start
+
+    def add_filters(self, inputs: int, channels: int, mirrored: bool) -> Block:
+        """The weights of a convolution. They lie as a dense layer's would from one window to one pixel."""
+        window, pixel = (Buffer(0, self._stride(units), units) for units in (inputs, channels))
+        mirror = self._new_mirror(window, pixel) if mirrored else None
+        return self._new_block(window, pixel, (inputs + 1, channels), mirror)
+
+    def take_maps(self, maps: "Maps", units: int) -> Buffer:
+        """A new buffer holding the result of the image layers."""
+        self.maps, target = maps, self._new_buffer(units)
+        self._add(TAKE_MAPS, self.input, target)
+        return target
+
     def finish(self) -> "Plan":
         self.operations = np.array(self._operations, OPERATION)
         self.output = self.buffers[-1]
-        self.widest = max(buffer.stride for buffer in self.buffers)
+        filters = [block for block in self.blocks if self.maps and block.offset < self.maps.weight_size]
+        windows_and_pixels = [buffer for block in filters for buffer in (block.source, block.target)]
+        self.widest = max(buffer.stride for buffer in self.buffers + windows_and_pixels)
         self.starts_with_product = self._operations[0][0] == DENSE
         return self
 
@@ -120,11 +144,11 @@ class Plan:
         return buffer
 
     def _stride(self, units: int) -> int:
-        stride, line = self._padded(units), CACHE_LINE // self.dtype.itemsize
+        stride, line = self.padded(units), CACHE_LINE // self.dtype.itemsize
         # Rows a large power of two apart would all fall in the same few cache sets.
         return stride if stride % (16 * line) else stride + line
 
-    def _padded(self, units: int) -> int:
+    def padded(self, units: int) -> int:
         return -(-units // self.lanes) * self.lanes
 
     def _add(self, kind: int, source: Buffer, target: Buffer, **details: float) -> None:
@@ -134,16 +158,24 @@ class Plan:
     def _add_with_weights(
         self, kind: int, source: Buffer, target: Buffer, shape: tuple[int, int], **details: int
     ) -> None:
-        stride = self._stride(shape[1])
-        self.blocks.append(Block(source, target, *shape, stride, self.weight_size, details.get("mirror")))
-        self._add(kind, source, target, weights=self.weight_size, weight_stride=stride, **details)
-        self.weight_size += shape[0] * stride
+        block = self._new_block(source, target, shape, details.get("mirror"))
+        self._add(kind, source, target, weights=block.offset, weight_stride=block.stride, **details)
+
+    def _new_block(self, source: Buffer, target: Buffer, shape: tuple[int, int], mirror: int | None) -> Block:
+        block = Block(source, target, *shape, self._stride(shape[1]), self.weight_size, mirror)
+        self.blocks.append(block)
+        self.weight_size += block.rows * block.stride
+        return block
+
+    def _new_mirror(self, source: Buffer, target: Buffer) -> int:
+        start = self.mirror_size
+        self.mirror_size += self.padded(target.units) * source.stride
+        return start
 
     def _add_product(self, source: Buffer, target: Buffer, has_bias: bool) -> None:
         details: dict[str, int] = {"has_bias": has_bias}
         if source != self.input:
-            details["mirror"] = self.mirror_size
-            self.mirror_size += self._padded(target.units) * source.stride
+            details["mirror"] = self._new_mirror(source, target)
         self._add_with_weights(DENSE, source, target, (source.units + has_bias, target.units), **details)
 
     def matrix(self, block: Block, padded: np.ndarray) -> np.ndarray:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ranvier import limits
+from ranvier.engine import image_passes
 from ranvier.engine.codes import Rule
 from ranvier.engine.examples import Examples, Inputs
 from ranvier.engine.host import CACHE_LINE, aligned_zeros
 from ranvier.engine.plan import Buffer, Plan
-from ranvier.engine.sweep import BOARD_STEP, sweep
+from ranvier.engine.sweep import BOARD_STEP, image_sweep, sweep
 from ranvier.engine.team import TEAM, available_cores, thread_limit
 from ranvier.engine.updates import FIRST_MOMENT, PACE, PLANES
 from ranvier.engine.work import BACKWARD, FORWARD, GRADIENT_ROWS, LEARN, SCORE, SETTINGS
@@ -21,6 +22,7 @@ _COST_PER_THREAD_CALL = 2_000_000
 _COST_PER_CALL = 1_000_000_000
 _COST_PER_ROW = 1_000
 _COST_PER_UPDATE = 6
+_COST_PER_PIXEL = 30
 
 # Where the batch size is ours to choose, a batch's values stay in the second-level cache if they can.
 _FREE_BATCH_BYTES = 300_000
@@ -57,17 +59,23 @@ class Sweeper:
         n_rows, n_inputs = inputs.shape
         if n_inputs != plan.input.units:
             raise ValueError(f"The network takes {plan.input.units} inputs, got {n_inputs}.")
+        maps = plan.maps
+        if (maps is None) != (inputs.pixels is None):
+            raise ValueError("A network with image layers takes images, and no other network does.")
         if batch is None:
             row_bytes = plan.row_size * plan.dtype.itemsize
             batch = min(
                 max(_FREE_BATCH_BYTES // (row_bytes * 48), 4) * 48, _LARGEST_FREE_BATCH_BYTES // row_bytes
             )
+            if maps and maps.cost:
+                batch = min(batch, max(_COST_PER_CALL // maps.cost, 2 * image_passes.GROUP))
         self.batch = batch = max(min(batch, n_rows), 1)
 
         share = inputs.values.size / max(n_rows * n_inputs, 1)
         row_cost = sum(
             block.rows * block.stride * (share if block.source == plan.input else 1) for block in plan.blocks
         )
+        row_cost += maps.cost + _COST_PER_PIXEL * n_inputs if maps else 0
         self._step_cost = int(batch * row_cost) + (stage == LEARN) * _COST_PER_UPDATE * plan.weight_size
         steps = -(-n_rows // batch)
         threads = min(
@@ -92,7 +100,10 @@ class Sweeper:
             settings["target_columns"], settings["weighted"] = targets.shape[1], row_weights is not None
         self._memory = (
             *self._allocate_scratch(stage),
-            *inputs[1:],
+            maps and image_passes.allocate(maps, inputs, plan.dtype, stage, batch, self._threads),
+            np.empty(0, plan.dtype) if inputs.values.dtype == np.uint8 and maps else inputs.values,
+            inputs.indices,
+            inputs.starts,
             targets,
             np.empty(0, plan.dtype) if row_weights is None else row_weights,
         )
@@ -100,7 +111,7 @@ class Sweeper:
     def _allocate_scratch(self, stage: int) -> tuple[np.ndarray, ...]:
         plan, batch = self.plan, self.batch
         gathered = batch * plan.input.stride if plan.starts_with_product and not self.inputs.sparse else 0
-        partial = (self._pieces - 1) * batch * plan.blocks[0].target.stride
+        partial = (self._pieces - 1) * batch * plan.buffers[0].stride
         size = 3 * self._plane + 2 * plan.widest + partial + gathered
         limits.require_memory(
             size * plan.dtype.itemsize, f"A batch of {batch:,} rows", "Use a smaller batch_size."
@@ -136,7 +147,7 @@ class Sweeper:
         if outputs is None:
             outputs = np.empty((0, 0), dtype)
         steps = max(_COST_PER_CALL // (self._step_cost + _COST_PER_ROW * batch), 1)
-        threads = self._threads
+        threads, kernel = self._threads, (image_sweep if self.plan.maps else sweep)[dtype]
         for step in range(0, -(-rows.size // batch), steps):
             span = slice(step * batch, (step + steps) * batch)
             # A late helper may still read these two after the call has returned.
@@ -144,7 +155,7 @@ class Sweeper:
             settings["parts"] = threads
             network = settings, self.plan.operations, self.plan.tables, weights, mirror
             progress = rows[span], first_step + step, rates[step : step + steps], outputs[span], losses[span]
-            TEAM.run(sweep[dtype], (*network, *self._memory, *progress, board), threads)
+            TEAM.run(kernel, (*network, *self._memory, *progress, board), threads)
         return losses
 
 
@@ -228,7 +239,7 @@ class Learner(Sweeper):
     ) -> np.ndarray:
         """Take a step for each of `rates`, and give each example's loss.
 
-        `restraint` is the share of the dropout and of the weight decay that applies.
+        `restraint` is the share of the dropout, the weight decay and the distorted images that applies.
         """
         if rates.shape != (-(-order.size // self.batch),):
             raise ValueError(f"Each step needs a rate, got an array of shape {rates.shape}.")

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ranvier.engine import dense, passes
+from ranvier.engine import dense, image_passes, passes
 from ranvier.engine.codes import Rule
-from ranvier.engine.jit import INTEGER, entry, reads, writes
+from ranvier.engine.jit import INTEGER, NOTHING, entry, reads, writes
 from ranvier.engine.machine import (
     atomic_increment,
     atomic_read,
@@ -37,12 +37,12 @@ _PIECES, _ROWS, _WEIGHTS = range(3)
 _ADAM = int(Rule.adam)
 
 
-def _signature(dtype: np.dtype) -> tuple[Any, ...]:
+def _signature(dtype: np.dtype, image_memory: Any = NOTHING) -> tuple[Any, ...]:
     network = reads(SETTINGS), reads(OPERATION), reads(np.int32), writes(dtype), writes(dtype)
     scratch = writes(dtype), writes(dtype, 2), writes(np.int32, 2)
     examples = reads(dtype), reads(np.int32), reads(np.int64), reads(dtype, 2), reads(dtype)
     steps = reads(np.int64), INTEGER, reads(np.float64), writes(dtype, 2), writes(dtype)
-    return *network, *scratch, *examples, *steps, writes(np.int64), reads(np.int64), INTEGER
+    return *network, *scratch, image_memory, *examples, *steps, writes(np.int64), reads(np.int64), INTEGER
 
 
 @entry(_signature)
@@ -55,6 +55,7 @@ def sweep(
     scratch: np.ndarray,
     thread_floats: np.ndarray,
     thread_integers: np.ndarray,
+    image_memory: Any,
     inputs: np.ndarray,
     indices: np.ndarray,
     starts: np.ndarray,
@@ -96,6 +97,11 @@ def sweep(
         start_of(targets),
         start_of(row_weights),
     )
+    # Numba drops these branches where the argument is None, so a table never waits for image code to compile.
+    grain, group = 1, batch
+    if image_memory is not None:
+        images = image_passes.unpack(image_memory, thread)
+        grain, group = images.layout[0].shard_rows, image_passes.GROUP
     tail = work.operations[work.n_operations - 1]
     finished = start_of(board)
     mode = flush_denormals(thread)
@@ -125,23 +131,31 @@ def sweep(
                         continue
 
                 # In the first phase, each piece of each row is one item to share out.
-                first, end = dense.share(size * pieces if phase == _PIECES else size, 1, part, parts)
+                first, end = dense.share(size * pieces if phase == _PIECES else size, grain, part, parts)
                 if phase == _PIECES or (phase == _ROWS and pieces == 1):
                     for piece in range(pieces):
                         top, bottom = max(first - piece * size, 0), min(end - piece * size, size)
                         if top < bottom:
                             passes.begin(work, rows, top, bottom - top, piece, order.size - begin)
-                if phase == _ROWS:
-                    passes.forward(work, rows, first, end - first, draw(settings.seed, first_step + step))
-                    for place in range(first, end if outputs.size else first):
+                while phase == _ROWS and first < end:
+                    count, key = min(end - first, group), draw(settings.seed, first_step + step)
+                    if image_memory is not None:
+                        image_passes.forward(work, images, rows, first, count, key)
+                    passes.forward(work, rows, first, count, key)
+                    for place in range(first, first + count if outputs.size else first):
                         scores = work.values + (tail.target * batch + place * tail.stride)
                         trim_row(scores, tail.units, start_of(outputs) + (begin + place) * tail.units)
                     if settings.stage >= SCORE:
-                        passes.score(work, tail, rows, first, end - first, start_of(losses) + begin)
+                        passes.score(work, tail, rows, first, count, start_of(losses) + begin)
                     if settings.stage >= BACKWARD:
-                        passes.backward(work, first, end - first)
+                        passes.backward(work, first, count)
+                        if image_memory is not None:
+                            image_passes.backward(work, images, first, count)
+                    first += count
                 if phase == _WEIGHTS:
                     passes.learn(work, rows, size, part, rate, decay)
+                    if image_memory is not None:
+                        image_passes.learn(work, images, size, part, rate, decay)
 
                 if parts > 1:
                     atomic_increment(finished)
@@ -153,3 +167,6 @@ def sweep(
                     yield_core(thread)
         step += 1
     restore_mode(mode)
+
+
+image_sweep = sweep.variant("image_sweep", lambda dtype: _signature(dtype, image_passes.memory_type(dtype)))

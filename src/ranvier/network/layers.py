@@ -10,6 +10,15 @@ from ranvier.engine.plan import UNIT_ROWS, Buffer, Plan
 from ranvier.errors import InputError
 
 
+def check_activation(activation: str, dropout: float) -> None:
+    if not isinstance(activation, str) or activation not in Activation.__members__:
+        raise InputError(
+            f"An activation must be one of {', '.join(Activation.__members__)}; got {activation!r}."
+        )
+    if not isinstance(dropout, int | float) or not 0 <= dropout < 1:
+        raise InputError(f"Dropout must be at least 0 and below 1, got {dropout!r}.")
+
+
 @dataclass(frozen=True)
 class Dense:
     """activation(below @ weights + bias), of which a share `dropout` is silenced in training."""
@@ -21,12 +30,7 @@ class Dense:
     def __post_init__(self) -> None:
         if type(self.units) is not int or self.units < 1:
             raise InputError(f"A layer needs a whole number of units above 0, got {self.units!r}.")
-        if not isinstance(self.activation, str) or self.activation not in Activation.__members__:
-            raise InputError(
-                f"An activation must be one of {', '.join(Activation.__members__)}; got {self.activation!r}."
-            )
-        if not isinstance(self.dropout, int | float) or not 0 <= self.dropout < 1:
-            raise InputError(f"Dropout must be at least 0 and below 1, got {self.dropout!r}.")
+        check_activation(self.activation, self.dropout)
 
     def shapes(self, below: int) -> list[tuple[int, int]]:
         """Of the layer's weights: a row for each unit below, then the biases."""
@@ -109,6 +113,3 @@ class Embedding:
         if self.embedded:
             plan.embed(buffer, len(self.columns), self.embedded, self.basis_units, Basis[self.basis])
         return plan.scale(buffer)
-
-
-Layer = Dense | Embedding

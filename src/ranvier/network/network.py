@@ -1,9 +1,10 @@
 """The network itself: its outputs, and their derivatives."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,14 @@ from ranvier import limits
 from ranvier.engine.codes import Loss
 from ranvier.engine.examples import Examples, Inputs
 from ranvier.engine.host import aligned_zeros
+from ranvier.engine.maps import Maps, Shape
 from ranvier.engine.plan import Plan
 from ranvier.engine.runner import Evaluator, Tracer
 from ranvier.errors import InputError
-from ranvier.network.layers import Dense, Embedding, Layer
+from ranvier.network.image_layers import AveragePool, Convolution, ImageLayer, MaxPool, map_shapes
+from ranvier.network.layers import Dense, Embedding
+
+Layer = Dense | Embedding | Convolution | MaxPool | AveragePool
 
 
 class Parts(NamedTuple):
@@ -31,6 +36,7 @@ class Architecture:
     n_inputs: int
     layers: tuple[Layer, ...]
     skip: bool = False  # the inputs also feed the last layer directly
+    image_shape: Shape | None = None  # if the inputs are images: their height, width and channels
 
     def __post_init__(self) -> None:
         if type(self.n_inputs) is not int or self.n_inputs < 1 or not self.layers:
@@ -41,13 +47,42 @@ class Architecture:
         if any(isinstance(layer, Embedding) for layer in later):
             raise InputError("Only the first layer can be an embedding.")
         limits.require_at_most(len(self.layers), limits.MAX_LAYERS, "layers", "Use fewer.")
+        self._check_images()
         limits.require_at_most(
             self.n_weights, limits.MAX_WEIGHTS, "weights", "Use smaller layers or fewer inputs."
         )
 
+    def _check_images(self) -> None:
+        if any(isinstance(layer, ImageLayer) for layer in self.row_layers):
+            raise InputError("Convolutions and poolings must come before all dense layers.")
+        if self.image_shape is None:
+            if self.image_layers:
+                raise InputError("Convolutions and poolings take images, and these inputs are not.")
+        elif min(self.image_shape) < 1 or math.prod(self.image_shape) != self.n_inputs:
+            raise InputError(f"Images of shape {self.image_shape} do not make {self.n_inputs:,} inputs.")
+        elif self.skip or isinstance(self.layers[0], Embedding):
+            raise InputError("A network for images has no embedding and no skip connections.")
+
+    @cached_property
+    def image_layers(self) -> list[ImageLayer]:
+        """The convolutions and poolings that the network starts with."""
+        leading: Any = takewhile(lambda layer: isinstance(layer, ImageLayer), self.layers)
+        return list(leading)
+
+    @cached_property
+    def row_layers(self) -> Any:
+        """The layers after those."""
+        return self.layers[len(self.image_layers) :]
+
+    @cached_property
+    def map_shapes(self) -> list[Shape]:
+        """Of an image, and of what each of the `image_layers` makes of it."""
+        return map_shapes(self.image_shape, self.image_layers) if self.image_shape else []
+
     @cached_property
     def sizes(self) -> tuple[int, ...]:
-        return self.n_inputs, *(layer.units for layer in self.layers)
+        maps = map(math.prod, self.map_shapes[1:])
+        return self.n_inputs, *maps, *(layer.units for layer in self.row_layers)
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -57,11 +92,12 @@ class Architecture:
 
     @cached_property
     def _layer_shapes(self) -> list[list[tuple[int, int]]]:
-        return [layer.shapes(below) for layer, below in zip(self.layers, self.sizes, strict=False)]
+        belows = [shape[2] for shape in self.map_shapes[:-1]] + list(self.sizes[len(self.image_layers) :])
+        return [layer.shapes(below) for layer, below in zip(self.layers, belows, strict=False)]
 
     @property
     def is_dense(self) -> bool:
-        return all(isinstance(layer, Dense) for layer in self.layers)
+        return not self.image_shape and all(isinstance(layer, Dense) for layer in self.layers)
 
     @cached_property
     def n_weights(self) -> int:
@@ -96,7 +132,8 @@ class Architecture:
         """True for each weight that an L2 penalty covers. Biases are spared."""
         mask = np.zeros(self.n_weights, bool)
         for layer, matrices in self.by_layer(mask):
-            layer.penalised(matrices)[:] = True
+            if not isinstance(layer, MaxPool | AveragePool):
+                layer.penalised(matrices)[:] = True
         if self.skip:
             self.matrices(mask)[-1][:] = True
         return mask
@@ -109,7 +146,12 @@ class Architecture:
 def _plan(architecture: Architecture, dtype: np.dtype) -> Plan:
     plan = Plan(architecture.n_inputs, dtype)
     buffer = plan.input
-    for depth, layer in enumerate(architecture.layers, 1):
+    if architecture.image_shape:
+        maps = Maps(plan, architecture.image_shape)
+        for image_layer in architecture.image_layers:
+            image_layer.add_to(maps)
+        buffer = maps.finish()
+    for depth, layer in enumerate(architecture.row_layers, 1):
         buffer = layer.add_to(plan, buffer, skip=architecture.skip and depth == len(architecture.layers))
     return plan.finish()
 
@@ -155,7 +197,9 @@ class Network:
         return Evaluator(self.plan, inputs, n_jobs)(self.padded, np.arange(inputs.shape[0]))[0]
 
     def hidden(self, inputs: Inputs) -> list[np.ndarray]:
-        """Each hidden layer's activations, (rows, units)."""
+        """Each hidden layer's activations, (rows, units). Maps take their shape from `map_shapes`."""
+        if self.architecture.image_shape:  # Maps are not kept, so each layer in turn is made the last.
+            return [self._first(depth).outputs(inputs) for depth in range(1, len(self.architecture.layers))]
         buffers = self.plan.buffers[:-1]
         results = [np.empty((inputs.shape[0], buffer.units), self.dtype) for buffer in buffers]
         for tracer, rows in self._trace(inputs):
@@ -163,8 +207,17 @@ class Network:
                 result[rows] = tracer.values(buffer)
         return results
 
+    def _first(self, depth: int) -> "Network":
+        architecture = replace(self.architecture, layers=self.architecture.layers[:depth])
+        return Network(architecture, self.weights[: architecture.n_weights])
+
+    def _refuse_images(self, what: str) -> None:
+        if self.architecture.image_shape:
+            raise InputError(f"{what} not available for a network that takes images.")
+
     def input_slopes(self, inputs: Inputs) -> np.ndarray:
         """Derivatives of the scores by the inputs, (rows, outputs, inputs)."""
+        self._refuse_images("Derivatives by the inputs are")
         plan, (n_rows, n_inputs), n_outputs = self.plan, inputs.shape, self.architecture.sizes[-1]
         limits.require_memory(
             32 * n_rows * n_outputs * n_inputs, "The array of derivatives", "Use fewer rows."
@@ -183,6 +236,7 @@ class Network:
         self, inputs: np.ndarray, directions: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
         """Derivatives of scores · direction by the weights for each dense row, (weights, rows)."""
+        self._refuse_images("The Jacobian is")
         examples = Examples(Inputs.dense(inputs), directions, Loss.linear)
         tracer = Tracer(self.plan, examples, self.padded, batch=len(inputs))
         tracer.visit(0)

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from ranvier import limits
-from ranvier.errors import DivergenceError
+from ranvier.errors import DivergenceError, InputError
 from ranvier.network.network import Architecture, Network
 from ranvier.solvers import anneal, bayes, bfgs, damped, lbfgs, steepest, stochastic
 from ranvier.solvers.blas import serial_blas
@@ -33,6 +33,9 @@ _USUAL_COPIES = 9
 # In the engine's layout, where a narrow layer takes many times its size.
 _PADDED_COPIES = 6
 
+# These take their curvature from the structure of dense layers.
+_NOT_FOR_IMAGES = ("lm", "bayes", "newton")
+
 # A loss this many times that of an untrained network is no fit at all, even if it is finite.
 _RUNAWAY = 10
 
@@ -53,6 +56,8 @@ def require_room(solver: str, architecture: Architecture) -> None:
 
 def solve(problem: Problem, recipe: Recipe, progress: Progress, watchers: Sequence[Watcher] = ()) -> Network:
     """Train from where `progress` stands, which is updated in place, and give the network to keep."""
+    if problem.network.architecture.image_shape and recipe.solver in _NOT_FOR_IMAGES:
+        raise InputError(f"{recipe.solver} cannot train a network that takes images. Use adamw or lbfgs.")
     monitor = Monitor(problem, recipe, progress, watchers)
     if problem.frozen is not None and problem.frozen.all():
         monitor.finish("every weight is frozen", problem.training.loss(problem.network))

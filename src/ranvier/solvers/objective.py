@@ -51,8 +51,10 @@ class Objective:
     def leverage(self) -> np.ndarray:
         """For each free weight, the usual size of what it multiplies, or 1 if that is more."""
         architecture = self.problem.network.architecture
-        sample = self._training.examples.inputs.take(self._training.glance().rows)
         leverage = np.ones(architecture.n_weights)
+        if architecture.image_shape:  # Pixels are always scaled.
+            return leverage[self.free]
+        sample = self._training.examples.inputs.take(self._training.glance().rows)
         parts = architecture.split(leverage)
         for matrix in (parts.weights[0], *parts.skips):
             matrix[:] = np.sqrt((sample**2).mean(axis=0)).clip(1)[:, None]

@@ -1,0 +1,105 @@
+"""The convolution: a dense layer on every window of an image, which reads the windows where they lie."""
+
+from ranvier.engine.codes import Rule
+from ranvier.engine.dense import reflect_rows, share
+from ranvier.engine.jit import inlined
+from ranvier.engine.matmul import TILE_ROWS, add_to, clear, gathered_product, product
+from ranvier.engine.pointers import Pointer
+from ranvier.engine.simd import Address, Index, emitted, lanes_of, loop
+from ranvier.engine.updates import move
+from ranvier.engine.work import Record, Work
+
+_ACCUMULATE = int(Rule.accumulate)
+# The errors of this many windows are found at a time, so that they stay in the nearest cache.
+_WINDOWS_AT_ONCE = 2 * TILE_ROWS
+
+
+@inlined
+def forward(work: Work, op: Record, source: Pointer, target: Pointer) -> None:
+    weights = work.weights + op.weights
+    origins, offsets = work.tables + op.origins, work.tables + op.offsets
+    bias, channels = weights + op.inputs * op.stride, op.channels
+    gathered_product(
+        source,
+        origins,
+        offsets,
+        weights,
+        op.stride,
+        bias,
+        0,
+        target,
+        channels,
+        op.pixels,
+        op.inputs,
+        channels,
+    )
+
+
+@inlined
+def add_gradient(work: Work, op: Record, source: Pointer, deltas: Pointer, sums: Pointer) -> None:
+    """The forward product with its two tables exchanged: a row for each weight, summed over the pixels."""
+    origins, offsets = work.tables + op.origins, work.tables + op.offsets
+    out, stride, channels = sums + op.weights, op.stride, op.channels
+    gathered_product(
+        source, offsets, origins, deltas, channels, out, stride, out, stride, op.inputs, op.pixels, channels
+    )
+    one, bias = work.zeros + work.settings.widest, out + op.inputs * stride
+    product(one, 0, 0, deltas, bias, 0, bias, channels, 1, op.pixels, channels)
+
+
+@emitted
+def _add_windows(
+    windows: Address,
+    stride: Index,
+    count: Index,
+    origins: Address,
+    lines: Index,
+    line: Index,
+    line_stride: Index,
+    maps: Address,
+) -> None:
+    with loop(count) as window:
+        origin = maps + (origins + window).load_index()
+        with loop(lines) as row, loop(line, maps.lanes) as at:
+            more = (windows + (window * stride + row * line + at)).load()
+            place = origin + (row * line_stride + at)
+            place.store(place.load() + more.where(more.first(line - at), 0))
+
+
+@inlined
+def backward(work: Work, op: Record, deltas: Pointer, below: Pointer) -> None:
+    """Carry each pixel's error to its window, and add up the windows where they overlap."""
+    mirror, windows, stride = work.mirror + op.mirror, work.workspace, op.mirror_stride
+    clear(below, op.source_size)
+    for pixel in range(0, op.pixels, _WINDOWS_AT_ONCE):
+        count, errors = min(op.pixels - pixel, _WINDOWS_AT_ONCE), deltas + pixel * op.channels
+        product(errors, op.channels, 1, mirror, work.zeros, 0, windows, stride, count, op.channels, op.inputs)
+        origins = work.tables + (op.origins + pixel)
+        _add_windows(windows, stride, count, origins, op.lines, op.line, op.line_stride, below)
+
+
+@inlined
+def learn(
+    work: Work,
+    op: Record,
+    sums: Pointer,
+    shards: int,
+    shard_size: int,
+    count: int,
+    part: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """Add up the shards' gradients for one part of the weights, in a fixed order, and apply the rule."""
+    settings, stride, weights = work.settings, op.stride, work.weights + op.weights
+    one = work.zeros + settings.widest
+    low, high = share(op.inputs, lanes_of(weights), part, settings.parts)
+    for is_bias in range(1 + (part == settings.parts - 1)):
+        at, size = (op.inputs * stride, stride) if is_bias else (low * stride, (high - low) * stride)
+        total = sums + (op.weights + at)
+        for shard in range(1, shards):
+            add_to(total, total + shard * shard_size, size)
+        penalty, shrinkage = (0.0, 0.0) if is_bias else (settings.penalty, decay)
+        move(settings, weights + at, total, one, 1, stride, size, count, rate, penalty, shrinkage)
+    if op.mirror >= 0 and settings.rule != _ACCUMULATE:
+        reflect_rows(weights, stride, low, high, op.channels, work.mirror + op.mirror, op.mirror_stride)
