@@ -1,9 +1,10 @@
 """A model of several networks, which share an encoder and a decoder."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ranvier.model import Predictor
 from ranvier.network.layers import Dense
 from ranvier.network.network import Network
 
+Rule = Literal["scores", "mean", "vote"]
+
 
 @dataclass(frozen=True, eq=False)
 class Member:
@@ -25,12 +28,17 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Committee(Predictor):
-    """Its raw scores are the weighted sum of its members'."""
+    """Networks that answer as one, by a `rule`.
+
+    "scores" decodes the weighted sum of their raw scores. "mean" is the weighted mean of their decoded
+    estimates. "vote" is each class's share of the weighted votes, or the weighted median of numbers.
+    """
 
     encoder: Encoder
     members: tuple[Member, ...]
     decoder: Decoder
     intervals: tuple[Intervals, ...] = ()  # one for each target of a regression
+    rule: Rule = "scores"
 
     def __post_init__(self) -> None:
         if len({network.dtype for network in self.networks}) != 1:
@@ -67,10 +75,16 @@ class Committee(Predictor):
 
     def estimate(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         inputs = self.inputs(X, n_jobs)
-        scores = np.zeros((inputs.shape[0], self.decoder.n_outputs))
-        for member in self.members:
-            scores += member.weight * self._scores(member.network, inputs, n_jobs)
-        return self.decoder.decode(scores)
+        weights = np.array([member.weight for member in self.members])
+        scores = (self._scores(network, inputs, n_jobs) for network in self.networks)
+        if self.rule == "scores":
+            return self.decoder.decode(_weighted_sum(weights, scores))
+        shares, estimates = weights / weights.sum(), map(self.decoder.decode, scores)
+        if self.rule == "mean":
+            return _weighted_sum(shares, estimates)
+        if isinstance(self.decoder, Numbers):
+            return np.quantile(list(estimates), 0.5, axis=0, method="inverted_cdf", weights=shares)
+        return _vote_shares(shares, estimates, self.decoder.multilabel)
 
     def bounds(self, estimates: np.ndarray, coverage: float) -> np.ndarray:
         if not self.intervals:
@@ -80,3 +94,17 @@ class Committee(Predictor):
         pairs = zip(self.intervals, estimates.T, strict=True)
         reach = np.column_stack([intervals.half_widths(column, coverage) for intervals, column in pairs])
         return np.stack([estimates - reach, estimates + reach], axis=-1)
+
+
+def _weighted_sum(weights: np.ndarray, terms: Iterable[np.ndarray]) -> Any:
+    return sum(weight * term.astype(float) for weight, term in zip(weights, terms, strict=True))
+
+
+def _vote_shares(shares: np.ndarray, estimates: Iterable[np.ndarray], multilabel: bool) -> np.ndarray:
+    """One more voter splits its vote evenly, since even a unanimous few can be wrong."""
+    ballots = (
+        each > 0.5 if multilabel else each.argmax(axis=1, keepdims=True) == np.arange(each.shape[1])
+        for each in estimates
+    )
+    votes = _weighted_sum(shares, ballots).round(12)  # so that rounding errors break no tie
+    return (shares.size * votes + 1 / (2 if multilabel else votes.shape[1])) / (shares.size + 1)

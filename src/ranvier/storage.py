@@ -7,8 +7,9 @@ import numpy as np
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
 from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
-from ranvier.estimators.base import Classifier, Regressor
+from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
 from ranvier.estimators.checks import check_parameters
+from ranvier.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
 from ranvier.estimators.nnet import NnetClassifier, NnetRegressor
 from ranvier.formats import container
@@ -21,6 +22,8 @@ ESTIMATORS: dict[str, Any] = {
     for estimator in (
         AutoClassifier,
         AutoRegressor,
+        EnsembleClassifier,
+        EnsembleRegressor,
         MLPClassifier,
         MLPRegressor,
         NnetClassifier,
@@ -32,7 +35,8 @@ ESTIMATORS: dict[str, Any] = {
 def save(estimator: Any, path: PathLike, *, report: dict[str, Any] | None = None) -> None:
     """Write a fitted estimator to `path`, atomically. `report` is plain JSON to keep with it.
 
-    A callback or a random generator among the parameters is stored as None.
+    A callback or a random generator among the parameters is stored as None. So is an ensemble's
+    `estimator`, which its own parameters bring back.
     """
     name = type(estimator).__name__
     if ESTIMATORS.get(name) is not type(estimator):
@@ -45,9 +49,9 @@ def save(estimator: Any, path: PathLike, *, report: dict[str, Any] | None = None
     check_parameters(estimator, estimator._rules)
     parameters = {
         key: None
-        if callable(value) or isinstance(value, np.random.RandomState | np.random.Generator)
+        if callable(value) or isinstance(value, ModelEstimator | np.random.RandomState | np.random.Generator)
         else value
-        for key, value in estimator.get_params(deep=False).items()
+        for key, value in estimator.get_params().items()
     }
     write_model(path, SavedModel(estimator.model_, name, parameters, estimator.progress_, report or {}))
 
@@ -59,7 +63,8 @@ def load(path: PathLike) -> Any:
         if saved.estimator not in ESTIMATORS:
             raise InputError(f"It holds a {saved.estimator!r}, which may need a newer Ranvier.")
         estimator = ESTIMATORS[saved.estimator]()
-        if unknown := sorted(saved.parameters.keys() - estimator.get_params(deep=False).keys()):
+        names = {name.partition("__")[0] for name in saved.parameters}
+        if unknown := sorted(names - estimator.get_params(deep=False).keys()):
             raise InputError(f"It holds the parameter {unknown[0]!r}, which may need a newer Ranvier.")
         check_parameters(estimator.set_params(**saved.parameters), estimator._rules)
         if isinstance(estimator, Regressor if isinstance(saved.model.decoder, Classes) else Classifier):

@@ -155,6 +155,9 @@ def use_model(path, X):
             raise
         return False
     with warnings.catch_warnings(action="ignore"), suppress(InputError):
+        if not hasattr(estimator, "n_layers_"):  # a committee
+            assert len(estimator.predict(X)) == len(X)
+            return True
         assert len(estimator.coefs_) == estimator.n_layers_ - 1
         assert len(estimator.input_names_) == len(estimator.coefs_[0])
         predictions = estimator.predict(X)

@@ -76,9 +76,14 @@ class _Team:
             return kernel(*arguments, self.callers, 0)
 
     def map(
-        self, function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, size: int = 0
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        n_jobs: int | None,
+        size: int = 0,
+        ahead: int = 2,
     ) -> Iterator[Result]:
-        """`function` of each item in order, worked out on several threads and only a few items ahead.
+        """`function` of each item in order, worked out on several threads and `ahead` items each in advance.
 
         Each takes `size` bytes, which limits the threads. If the caller fails or is interrupted,
         the other threads stop at their next kernel.
@@ -92,8 +97,8 @@ class _Team:
         pool = ThreadPoolExecutor(threads, "ranvier", lambda: setattr(self._task, "abandoned", abandoned))
         try:
             with self._busy(threads):
-                started = deque(_start(pool, function, item) for item in items[: 2 * threads])
-                for item in items[2 * threads :]:
+                started = deque(_start(pool, function, item) for item in items[: ahead * threads])
+                for item in items[ahead * threads :]:
                     yield started.popleft()()
                     started.append(_start(pool, function, item))
                 while started:
