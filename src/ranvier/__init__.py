@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from ranvier.data.reading import read_table
     from ranvier.errors import DataWarning, DivergenceError, InputError
     from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
+    from ranvier.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
     from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
     from ranvier.estimators.nnet import NnetClassifier, NnetRegressor, nnet
     from ranvier.formats.checkpoint import Checkpoint
     from ranvier.storage import load, save
+    from ranvier.workflows.interface import assess, compare, partial_dependence, permutation_importance, tune
 
 # Names load on first use, because scikit-learn and Numba together take over a second to import.
 _HOMES = {
@@ -19,15 +21,22 @@ _HOMES = {
     "Checkpoint": "formats.checkpoint",
     "DataWarning": "errors",
     "DivergenceError": "errors",
+    "EnsembleClassifier": "estimators.ensemble",
+    "EnsembleRegressor": "estimators.ensemble",
     "InputError": "errors",
     "MLPClassifier": "estimators.mlp",
     "MLPRegressor": "estimators.mlp",
     "NnetClassifier": "estimators.nnet",
     "NnetRegressor": "estimators.nnet",
+    "assess": "workflows.interface",
+    "compare": "workflows.interface",
     "load": "storage",
     "nnet": "estimators.nnet",
+    "partial_dependence": "workflows.interface",
+    "permutation_importance": "workflows.interface",
     "read_table": "data.reading",
     "save": "storage",
+    "tune": "workflows.interface",
 }
 
 __all__ = [
@@ -36,15 +45,22 @@ __all__ = [
     "Checkpoint",
     "DataWarning",
     "DivergenceError",
+    "EnsembleClassifier",
+    "EnsembleRegressor",
     "InputError",
     "MLPClassifier",
     "MLPRegressor",
     "NnetClassifier",
     "NnetRegressor",
+    "assess",
+    "compare",
     "load",
     "nnet",
+    "partial_dependence",
+    "permutation_importance",
     "read_table",
     "save",
+    "tune",
 ]
 
 

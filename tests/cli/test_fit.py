@@ -16,7 +16,7 @@ SPEND = "fit shop.csv --target spend --drop buys --hidden 8"
 
 
 def test_penguins_are_summarised_scored_and_saved(run, examples):
-    text = run("fit --target SPECIES -o p.rnv", examples / "penguins.csv").stdout
+    text = run("fit --target SPECIES --hidden 8 -o p.rnv", examples / "penguins.csv").stdout
     assert re.search(r"bill_length_mm +number +2 +32.1 to 59.6", text)
     assert "Task: classification, because" in text
     assert "69 held-out rows, by a model trained on the other 275" in text
@@ -92,7 +92,7 @@ def test_xor_has_no_room_for_a_hold_out(run):
 @pytest.mark.parametrize("targets", [("a", "b"), ("1.5", "2.5"), ("7", "7")])
 def test_two_rows_are_enough(run_json, targets):
     Path("two.csv").write_text("x,y\n1,{}\n2,{}\n".format(*targets))
-    assert run_json("fit two.csv --target y -o m")["scored_rows"] == 2
+    assert run_json("fit two.csv --target y --model mlp -o m")["scored_rows"] == 2
 
 
 def test_a_class_with_one_row_stays_in_training(run_json, shop):
@@ -117,7 +117,7 @@ def test_several_targets(run, run_json, shop):
 
 def test_weights_count_in_the_scores_and_are_no_input(run_json):
     Path("w.csv").write_text("x,w,y\n0,8,a\n1,1,b\n2,1,b\n3,0,c\n")
-    result = run_json("fit w.csv --target y --weight W -o m")
+    result = run_json("fit w.csv --target y --weight W --hidden 4 -o m")
     assert result["baseline"]["accuracy"] == pytest.approx(0.8)
     assert result["notes"] == ["Skipped 1 row with a weight of zero."]
     assert ranvier.load("m").feature_names_in_.tolist() == ["x"]
@@ -152,7 +152,7 @@ def test_a_wide_table_with_many_classes_stays_readable(run):
 
 def test_names_stay_text(run):
     Path("odd.csv").write_text("[/bold]:smile:,\x1b[2Jx,y\n1,2,[red]a\n2,1,b\x07\n")
-    text = run("fit odd.csv --target y -o m").stdout + run("show m").stdout
+    text = run("fit odd.csv --target y --hidden 4 -o m").stdout + run("show m").stdout
     assert all(name in text for name in ("[/bold]:smile:", r"\x1b[2Jx", "[red]a", r"b\x07"))
     assert text.replace("\n", "").isprintable()
 
@@ -206,7 +206,7 @@ def test_bad_input_gets_one_message(run, shop, line, message):
 def test_the_users_words_are_never_taken_for_parameters(run):
     names = ["max_iter", "reached max_iter=3", "a (sep= in Python)"]
     Path("odd.csv").write_text(",".join([*names, "y"]) + "\n1,2,3,a\n2,1,5,b\n")
-    text = run("fit odd.csv --target y --drop 2 --drop 3").stdout
+    text = run("fit odd.csv --target y --drop 2 --drop 3 --hidden 4").stdout
     assert all(name in text for name in names)
 
 
@@ -236,4 +236,4 @@ def test_a_test_file_that_shares_no_class_is_refused(run, shop):
 @pytest.mark.parametrize("more", ["", "-o m"])
 def test_a_wild_value_is_pointed_out_once(run, shop, more):
     shop.with_columns(shop["age"].scatter(7, 999999)).write_csv("wild.csv")
-    assert run(f"fit wild.csv --target buys {more}").stderr.count("far from all its others") == 1
+    assert run(f"fit wild.csv --target buys --hidden 8 {more}").stderr.count("far from all its others") == 1

@@ -36,14 +36,14 @@ def test_answers_equal_those_from_python_in_the_order_of_the_rows(run, shop, mod
 def test_labels_come_back_as_typed_and_in_one_order(run, run_json, labels):
     rows = [f"{x},{label}" for x, label in enumerate(labels)] * 3
     Path("t.csv").write_text("\n".join(["x,y", *reversed(rows)]))
-    assert run_json("fit t.csv --target y -o m")["confusion"]["labels"] == labels
+    assert run_json("fit t.csv --target y --model mlp -o m")["confusion"]["labels"] == labels
     header, *lines = run("predict m t.csv --probabilities").stdout.split()
     assert header.split(",")[1:] == [f"probability_{label}" for label in labels]
     assert [line.split(",")[0] for line in lines] == labels[::-1] * 3
 
 
 def test_text_cannot_become_a_formula_and_kept_names_do_not_clash(run):
-    run("fit - --target y -o m", stdin="x,y\n1,=1+1\n2,b\n")
+    run("fit - --target y --model mlp -o m", stdin="x,y\n1,=1+1\n2,b\n")
     result = run("predict m - --keep prediction,code", stdin="x,prediction,code\n1,@cmd,007\n")
     assert result.stdout == "input_prediction,code,prediction\n'@cmd,007,'=1+1\n"
 

@@ -28,7 +28,7 @@ def test_version(run):
     assert run("--version").stdout == f"ranvier {version('ranvier')}\n"
 
 
-@pytest.mark.parametrize("command", ["", "fit", "predict", "show"])
+@pytest.mark.parametrize("command", ["", "fit", "predict", "assess", "compare", "tune", "show"])
 def test_help_has_examples_fits_80_columns_and_imports_nothing_heavy(command):
     text, errors = start(f"{command} --help", "-X", "importtime").communicate()
     assert "Example" in text

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
+import ranvier
 from ranvier import MLPClassifier
 from ranvier.data.encoder import Raw
 from ranvier.data.reading import ReadOptions
@@ -10,7 +11,6 @@ from ranvier.data.splits import copy_groups
 from ranvier.workflows.assessment import assess_once
 from ranvier.workflows.labelled import Rows, read_labelled
 from ranvier.workflows.learner import Learner
-from ranvier.workflows.scores import score_model
 from ranvier.workflows.splitting import rows_to_score
 
 
@@ -20,7 +20,8 @@ def assess(tmp_path):
         frame.write_csv(tmp_path / "t.csv")
         data = read_labelled(str(tmp_path / "t.csv"), ReadOptions(), ["y"])
         settings = {"hidden_layer_sizes": hidden, "solver": "lbfgs", "alpha": 1e-4, "random_state": 0}
-        return assess_once(Learner.for_data(data, "mlp", settings), data, None, seed=0)[0]
+        single = assess_once(Learner.for_data(data, "mlp", settings), data.rows, None, seed=0)
+        return single.summary.report() | single.measurement
 
     return assess
 
@@ -79,9 +80,8 @@ def test_scores_are_scikit_learns_with_weights_and_a_chosen_positive_class():
     X, weights = pl.DataFrame(random.normal(size=(100, 2))), random.uniform(size=100)
     y = np.where(X[:, 0] + random.normal(size=100) > 0, "ill", "well")
     fitted = MLPClassifier((), random_state=0).fit(X, y).set_threshold(0.3, "ill")
-    rows = Rows(X, pl.DataFrame({"y": y}), weights)
     chances, answers = fitted.predict_proba(X), fitted.predict(X)
-    assert score_model(fitted.model_, rows, rows)["scores"] == pytest.approx(
+    assert ranvier.assess(fitted, X, y, cv="prefit", sample_weight=weights).scores == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, answers, sample_weight=weights),
             "log_loss": metrics.log_loss(y, chances, sample_weight=weights),

@@ -10,10 +10,13 @@ from typing import Annotated
 
 import typer
 
+from ranvier.cli.assess import assess
 from ranvier.cli.command import Command, with_option_groups
+from ranvier.cli.compare import compare
 from ranvier.cli.fit import fit
 from ranvier.cli.predict import predict
 from ranvier.cli.show import show
+from ranvier.cli.tune import tune
 
 app = typer.Typer(
     name="ranvier",
@@ -23,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, show):
+for command in (fit, predict, assess, compare, tune, show):
     app.command(cls=Command)(with_option_groups(command))
 
 
@@ -48,6 +51,7 @@ def _ranvier(
     Examples:
       ranvier fit penguins.csv --target species -o penguins.rnv
       ranvier predict penguins.rnv new.csv -o answers.csv
+      ranvier compare penguins.csv --target species
       ranvier show penguins.rnv
     """
 

@@ -30,7 +30,7 @@ def _layer_sizes(text: str) -> Any:
     return () if text in ("", "0", "none") else _per_layer(int, "64 or 64,64")(text)
 
 
-def _count_or_word(text: str) -> int | str:
+def count_or_word(text: str) -> int | str:
     return int(text) if re.fullmatch(r"-?\d+", text) else text
 
 
@@ -120,7 +120,7 @@ class NetworkOptions:
         ),
     ] = None
     momentum: Annotated[float | None, option(_TRAINING, "X", "For sgd, from 0 to 1.")] = None
-    batch_size: Annotated[Any, option(_TRAINING, "N", "Rows in a step, or full.", parser=_count_or_word)] = (
+    batch_size: Annotated[Any, option(_TRAINING, "N", "Rows in a step, or full.", parser=count_or_word)] = (
         None
     )
     max_iter: Annotated[
@@ -143,6 +143,16 @@ class NetworkOptions:
     def parameters(self) -> dict[str, Any]:
         given = {_RENAMED.get(field.name, field.name): getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in given.items() if value is not None}
+
+
+def network_flags(context: typer.Context) -> dict[str, Any]:
+    """The command's option for each parameter that `NetworkOptions` sets."""
+    names = {field.name for field in fields(NetworkOptions)}
+    return {
+        _RENAMED.get(str(flag.name), str(flag.name)): flag
+        for flag in context.command.params
+        if flag.name in names
+    }
 
 
 @contextmanager

@@ -4,9 +4,12 @@ import re
 import signal
 import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from ranvier.errors import InputError
 
 if TYPE_CHECKING:
     from ranvier.data.reading import ReadOptions
@@ -28,7 +31,7 @@ Data = Annotated[
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, from `ranvier fit -o`.")]
 Json = Annotated[bool, option(None, None, "Print one JSON object in place of text.", "--json")]
-Jobs = Annotated[int | None, option(None, "N", "Threads to use; by default all cores.", "--jobs")]
+Jobs = Annotated[int | None, option(None, "N", "Cores to use; by default all cores.", "--jobs")]
 
 _READING = "Reading the file"
 
@@ -63,6 +66,20 @@ class Reading:
             "categorical": split_names(self.categorical),
         }
         return ReadOptions(**asdict(self) | lists)
+
+
+def check_csv_output(output: str, inputs: list[str]) -> None:
+    from ranvier.formats.container import kind_of
+    from ranvier.formats.output import check_output
+
+    check_output(output, inputs)
+    path = Path(output)
+    if path.is_file() and (kind := kind_of(path)):
+        raise InputError(f"The output {path} would overwrite a {kind}. Choose another name.")
+    if path.suffix.lower() in (*BINARY_TABLE_SUFFIXES, ".gz", ".json", ".jsonl", ".rnv"):
+        raise InputError(
+            f"-o writes plain CSV here, which {path} would not be. Use a name that ends in .csv."
+        )
 
 
 def split_names(given: list[str] | None) -> list[str]:

@@ -2,11 +2,10 @@
 
 import io
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ranvier.cli import terminal, views
-from ranvier.cli.options import BINARY_TABLE_SUFFIXES, Data, Jobs, ModelFile, Reading, option, split_names
+from ranvier.cli.options import Data, Jobs, ModelFile, Reading, check_csv_output, option, split_names
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,12 +45,11 @@ def predict(
       ranvier predict churn.rnv new.csv --keep id --probabilities -o out.csv
       ranvier predict prices.rnv new.csv --interval 0.9
     """
-    from ranvier.formats.output import atomic_output, check_output
+    from ranvier.formats.output import atomic_output
 
     output = None if output == "-" else output
     if output is not None:
-        check_output(output, [model_file, source])
-        _require_fit_for_csv(Path(output))
+        check_csv_output(output, [model_file, source])
 
     from ranvier.data.reading import load_table, write_csv
     from ranvier.data.targets import Classes
@@ -84,17 +82,6 @@ def predict(
     else:
         with atomic_output(output) as file:
             write_csv(answers, file)
-
-
-def _require_fit_for_csv(path: Path) -> None:
-    from ranvier.formats.container import kind_of
-
-    if path.suffix.lower() in (*BINARY_TABLE_SUFFIXES, ".gz", ".json", ".jsonl"):
-        raise InputError(
-            f"predict writes plain CSV, which {path} would not be. Use a name that ends in .csv."
-        )
-    if path.is_file() and (kind := kind_of(path)):
-        raise InputError(f"The output {path} would overwrite a {kind}. Choose another name.")
 
 
 def _print_csv(answers: "pl.DataFrame") -> None:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ranvier.cli import terminal, views
+from ranvier.cli import score_views, terminal, views
 from ranvier.cli.options import Json, ModelFile
 
 
@@ -33,6 +33,6 @@ def show(model_file: ModelFile, *, as_json: Json = False) -> None:
     views.say_network(model)
     terminal.say()
     with suppress(KeyError, TypeError, ValueError, AttributeError):  # from Python, any JSON can be the report
-        views.say_scores(report)
+        score_views.say_scores(report)
         return
     terminal.say("The file holds no scores from `ranvier fit`.")

@@ -64,12 +64,12 @@ def _as_array(X: Any) -> np.ndarray:
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
-    """The given rows of a source."""
-    if not is_frame(X):
+    """The given rows of a source, or of one column of a frame."""
+    if isinstance(X, np.ndarray) or is_sparse(X):
         return X[rows]
     import narwhals as nw
 
-    return nw.from_native(X, eager_only=True)[rows].to_native()
+    return nw.from_native(X, eager_only=True, allow_series=True)[rows].to_native()
 
 
 def float_blocks(

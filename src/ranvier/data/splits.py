@@ -14,13 +14,14 @@ def copy_groups(raw: Raw) -> np.ndarray:
     Where columns have so few values that rows coincide by chance, new rows will repeat old ones too.
     Those are no copies, and to hold out whole groups of them would understate the score.
     """
-    _, firsts, groups = np.unique(_hash_rows(raw), return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(hash_rows(raw), return_index=True, return_inverse=True)
     if firsts.size == raw.n_rows or _coincide_by_chance(raw):
         return np.arange(raw.n_rows)
     return firsts[groups]
 
 
-def _hash_rows(raw: Raw) -> np.ndarray:
+def hash_rows(raw: Raw) -> np.ndarray:
+    """A number for each row, the same for rows that are equal."""
     factors = np.random.default_rng(0).integers(2**64, size=raw.n_fields, dtype=np.uint64) | 1
 
     def bits(values: np.ndarray) -> np.ndarray:

@@ -29,6 +29,8 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
     found |= {name: _describe(Column(name, "ignored", note="dropped")) for name in data.dropped}
     if data.weight:
         found[data.weight] = _describe(Column(data.weight, "ignored", note="the weights"))
+    if data.group:
+        found[data.group] = _describe(Column(data.group, "ignored", note="the groups"))
     return {
         "data": table.source,
         "rows": len(rows),
@@ -36,6 +38,8 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
         "task_reason": data.task.reason,
         "targets": rows.y.columns,
         "weight": data.weight,
+        "group": data.group,
+        "time": data.time,
         **_describe_formula(data.schema),
         "columns": [found[name] for name in table.names if name in found],
         "notes": [note.text for note in table.notes],
@@ -58,7 +62,11 @@ def describe_model(model: Model | Committee, progress: Progress) -> dict[str, An
     description |= _describe_formula(schema_of(model))
     description |= {"inputs": model.encoder.n_inputs, "n_weights": model.n_weights}
     if isinstance(model, Committee):
-        return description | {"members": model.describe_members(), "stop_reason": progress.stopped}
+        return description | {
+            "rule": model.rule,
+            "members": model.describe_members(),
+            "stop_reason": progress.stopped,
+        }
     architecture = model.network.architecture
     layers = [vars(layer).copy() for layer in architecture.layers]
     layers[-1]["activation"] = decoder.link

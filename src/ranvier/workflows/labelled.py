@@ -1,13 +1,14 @@
 """From a file to rows with their targets and weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ranvier.data.expressions import function_of, is_test
+from ranvier.data.expressions import function_of, is_test, learn
 from ranvier.data.formula import Variable
 from ranvier.data.formula_fitting import fit_formula, learn_variable
 from ranvier.data.formula_terms import parse_responses
@@ -16,30 +17,51 @@ from ranvier.data.notation import Notation
 from ranvier.data.reading import Note, ReadOptions, Table, load_table
 from ranvier.data.reading.options import count
 from ranvier.data.schema import Schema, list_some
+from ranvier.data.sources import take_rows
+from ranvier.data.targets import Classes
 from ranvier.errors import InputError
+from ranvier.model import Predictor
+from ranvier.workflows.description import schema_of
+from ranvier.workflows.ordering import first_of_each, read_groups, read_times
 from ranvier.workflows.task import Kind, Task, detect_task, holds_flags
 
 _NUMBERS = Task("regression", "the formula computes a number")
+_POSITION = "\0position"  # no column's name
 
 
 @dataclass(frozen=True)
 class Rows:
-    X: pl.DataFrame
+    X: Any  # a data frame, a sparse matrix or an array of any shape
     y: pl.DataFrame  # one String column of labels, or columns of numbers
     weights: np.ndarray | None
+    positions: np.ndarray | None = None  # in the table as given, of which rows may have been skipped
+    groups: np.ndarray | None = None  # for each row, the first of its group
+    times: np.ndarray | None = None  # ranks, from the earliest
+    given: Any = None  # `y` as it came from Python, which is how the estimator gets it
 
     def __len__(self) -> int:
-        return self.X.height
+        return self.y.height
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        parts = (getattr(self, field.name) for field in fields(self))
+        kept: list[Any] = [None if part is None else take_rows(part, rows) for part in parts]
+        taken = Rows(*kept)
+        return taken if taken.groups is None else replace(taken, groups=first_of_each(taken.groups))
 
     def where(self, mask: np.ndarray) -> "Rows":
-        return Rows(
-            self.X.filter(mask), self.y.filter(mask), None if self.weights is None else self.weights[mask]
-        )
+        return self.take(np.flatnonzero(mask))
 
     @cached_property
     def labels(self) -> list[str]:
         """The classes as typed; none where the targets are numbers."""
         return self.y.to_series().unique().sort().to_list() if self.y.dtypes == [pl.String] else []
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """A number for each row's class; all 0 where the targets are numbers."""
+        if not self.labels:
+            return np.zeros(len(self), int)
+        return self.y.to_series().cast(pl.Enum(self.labels)).to_physical().to_numpy().astype(int)
 
     def label_like(self, typed: str, option: str) -> str:
         """The class that the user means by `typed`."""
@@ -60,25 +82,92 @@ class Labelled:
     weight: str | None
     dropped: list[str]
     responses: Sequence[Variable] = ()  # where a formula computes the targets, as in `log(y) ~ x`
+    group: str | None = None
+    time: str | None = None
 
     def read_test(self, source: str, options: ReadOptions) -> tuple[Rows, tuple[Note, ...]]:
         """More labelled rows, read by this file's column types and in its spelling of the classes."""
-        targets, weights = self.table.targets, [self.weight] if self.weight else []
-        options = replace(options, drop=(), categorical=())  # the schema holds their effect
-        table = load_table(source, options, verbatim=[*targets, *weights], schema=self.schema)
-        weight = self.weight and table.find(self.weight)
-        rows, table = _take_rows(
-            table, [table.find(name) for name in targets], weight, _NUMBERS if self.responses else self.task
+        targets, known = self.table.targets, self.rows.labels
+        return _read_more(
+            source, options, self.schema, targets, self.task, known, self.weight, self.responses
         )
+
+
+def read_for_model(
+    source: str,
+    options: ReadOptions,
+    model: Predictor,
+    targets: Sequence[str],
+    weight: str | None,
+    group: str | None,
+) -> tuple[Rows, tuple[Note, ...]]:
+    """Labelled rows for a saved model. Without `targets`, they have the names that they had in training."""
+    schema, decoder = schema_of(model), model.decoder
+    responses = []
+    if schema.formula and schema.formula.transformed and targets:
+        raise InputError("The model's formula says what it predicts, so leave --target out.")
+    if schema.formula and not targets:
+        responses = parse_responses(schema.formula.text)
+        targets = [name for response in responses for name in response.columns]
+    targets = list(dict.fromkeys(targets or decoder.names))
+    is_class = isinstance(decoder, Classes) and not decoder.multilabel
+    if not responses and len(targets) != (wanted := 1 if is_class else decoder.n_outputs):
+        raise InputError(f"The model predicts {count(wanted, 'column')}. Name each with --target.")
+    task = Task("classification" if isinstance(decoder, Classes) else "regression", "the model says so")
+    known = list(map(str, decoder.labels.tolist())) if isinstance(decoder, Classes) and is_class else []
+    responses = _if_computed(responses)
+    return _read_more(source, options, schema, targets, task, known, weight, responses, group, learned=False)
+
+
+def _read_more(
+    source: str,
+    options: ReadOptions,
+    schema: Schema,
+    targets: Sequence[str],
+    task: Task,
+    known: list[str],
+    weight: str | None,
+    responses: Sequence[Variable],
+    group: str | None = None,
+    learned: bool = True,
+) -> tuple[Rows, tuple[Note, ...]]:
+    """`known` is the classes of training. Unless `learned`, the `responses` are as typed."""
+    if schema.named:
+        options = replace(options, drop=(), categorical=())  # the schema holds their effect
+    else:
+        options = replace(options, drop=(*options.drop, *targets, *filter(None, [weight, group])))
+    table = load_table(source, options, verbatim=[*targets, *filter(None, [weight, group])], schema=schema)
+    found, weight, group = (
+        list(map(table.find, targets)),
+        weight and table.find(weight),
+        group and table.find(group),
+    )
+    rows, table = _take_rows(table, found, weight, _NUMBERS if responses else task, group)
+    if learned or responses:
         rows = replace(rows, y=rows.y.rename(dict(zip(rows.y.columns, targets, strict=True))))
-        if self.responses:
-            rows = _computed(rows, self.responses, self.task)
-        y = rows.y
-        if known := self.rows.labels:
-            places = match_spellings(rows.labels, known)
-            spellings = {label: known[at] for label, at in zip(rows.labels, places, strict=True) if at >= 0}
-            y = y.to_series().replace(spellings).to_frame()
-        return replace(rows, y=y), table.notes
+    if responses:
+        rows = _computed(rows, responses if learned else _stateless(responses, rows), task)
+    if known:
+        places = match_spellings(rows.labels, known)
+        spellings = {label: known[at] for label, at in zip(rows.labels, places, strict=True) if at >= 0}
+        if not spellings:
+            raise InputError(
+                f"{table.source}: None of its classes ({list_some(rows.labels)}) is one of training's "
+                f"({list_some(known)}). Spell them alike in both files."
+            )
+        rows = replace(rows, y=rows.y.to_series().replace(spellings).to_frame())
+    return rows, table.notes
+
+
+def _stateless(responses: Sequence[Variable], rows: Rows) -> list[Variable]:
+    given = _as_arrays(rows.y)
+    for response in responses:
+        if learn(response.expression, given) != response.expression:
+            raise InputError(
+                f"{response.name} depends on the training rows, which the model does not keep. "
+                "Score it with `fit --test`."
+            )
+    return [learn_variable(response, given) for response in responses]
 
 
 def read_labelled(
@@ -88,14 +177,17 @@ def read_labelled(
     kind: Kind | None = None,
     weight: str | None = None,
     formula: str | None = None,
+    group: str | None = None,
+    time: str | bool = False,
 ) -> Labelled:
-    """Read a training file. `targets` and `weight` are columns as a user names them.
+    """Read a training file. `targets`, `weight`, `group` and `time` are columns as a user names them.
 
-    A `formula` names the targets itself, and the inputs too.
+    A `formula` names the targets itself, and the inputs too. A `time` of True is the order of the file.
     """
     if formula:
         targets = [name for response in parse_responses(formula) for name in response.columns]
-    table = load_table(source, options, verbatim=[*targets, *([weight] if weight else [])])
+    table = load_table(source, options, verbatim=[*targets, *filter(None, [weight, group])])
+    group = group and table.find(group)
     targets = list(dict.fromkeys(map(table.find, targets)))
     weight = weight and table.find(weight)
     for name in targets:
@@ -106,11 +198,17 @@ def read_labelled(
     responses = parse_responses(formula, table.find) if formula else []
     task = _task_of_formula(responses, kind)
     task = task or (Task(kind, "--task says so") if kind else detect_task(table.frame[targets]))
-    if all(
-        isinstance(item.expression, str) or item.expression == ("factor", targets[0]) for item in responses
-    ):
-        responses = []
-    rows, table = _take_rows(table, targets, weight, _NUMBERS if responses else task)
+    responses = _if_computed(responses)
+    if group in targets:
+        raise InputError(f"Column {group!r} is the target, so it cannot also be the --group.")
+    rows, table = _take_rows(table, targets, weight, _NUMBERS if responses else task, group)
+    dated = table.find(time) if isinstance(time, str) else None
+    if dated and dated not in rows.X.columns:
+        raise InputError(
+            f"The --time column {dated!r} must be one of the inputs. For the file's order, give --time-order."
+        )
+    if time:
+        rows = replace(rows, times=read_times(rows.X[dated] if dated else np.arange(len(rows)), dated or ""))
     if responses:
         responses = [learn_variable(response, _as_arrays(rows.y)) for response in responses]
         rows = _computed(rows, responses, task)
@@ -122,7 +220,16 @@ def read_labelled(
         table = replace(table, notes=(*table.notes, note))
     schema = table.remember(fit_formula(formula, rows.X) if formula else Schema.infer(rows.X))
     schema.require_fields(f"If a column of {table.source} holds categories, name it with --categorical.")
-    return Labelled(rows, task, schema, table, weight, list(map(table.find, options.drop)), responses)
+    dropped = list(map(table.find, options.drop))
+    return Labelled(rows, task, schema, table, weight, dropped, responses, group, dated)
+
+
+def _if_computed(responses: list[Variable]) -> list[Variable]:
+    """None of them where they are just columns."""
+    plain = (
+        isinstance(item.expression, str) or item.expression == ("factor", *item.columns) for item in responses
+    )
+    return [] if all(plain) else responses
 
 
 def _task_of_formula(responses: Sequence[Variable], kind: Kind | None) -> Task | None:
@@ -161,11 +268,16 @@ def _computed(rows: Rows, responses: Sequence[Variable], task: Task) -> Rows:
     return replace(rows, y=pl.DataFrame(columns)).where(known)
 
 
-def _take_rows(table: Table, targets: list[str], weight: str | None, task: Task) -> tuple[Rows, Table]:
+def _take_rows(
+    table: Table, targets: list[str], weight: str | None, task: Task, group: str | None = None
+) -> tuple[Rows, Table]:
     multilabel = task.has_classes and len(targets) > 1
+    table = replace(table, verbatim=table.verbatim.with_row_index(_POSITION))
     table = table.with_targets(targets, labels=task.has_classes and not multilabel)
-    X = table.frame.drop(*targets, *([weight] if weight else []), strict=False)
-    rows = Rows(X, table.frame[targets], _read_weights(table, weight) if weight else None)
+    X = table.frame.drop(*targets, *filter(None, [weight, group]), strict=False)
+    weights = _read_weights(table, weight) if weight else None
+    groups = read_groups(table.verbatim[group], group) if group else None
+    rows = Rows(X, table.frame[targets], weights, table.verbatim[_POSITION].to_numpy(), groups)
     for column in (*rows.X, *rows.y):
         if column.dtype.is_float() and column.is_infinite().any():
             raise InputError(

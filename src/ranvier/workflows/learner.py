@@ -5,16 +5,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
-from sklearn.base import clone
+from sklearn import get_config
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
+from ranvier.data.splits import hold_out
+from ranvier.data.targets import distinct_labels
 from ranvier.errors import InputError
+from ranvier.estimators.answers import read_labels
 from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
+from ranvier.estimators.checks import check_parameters
+from ranvier.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
 from ranvier.solvers import SOLVERS
 from ranvier.solvers.recipe import STOCHASTIC
+from ranvier.workflows.answered import Question
 from ranvier.workflows.labelled import Labelled, Rows
 
 if TYPE_CHECKING:
@@ -41,10 +51,11 @@ _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 @dataclass(frozen=True)
 class Learner:
     estimator: Any  # never fitted itself
-    schema: Schema  # of the whole table
-    label_type: type[int] | type[str]
-    positive: str | None
-    threshold: float | None
+    schema: Schema | None  # of the whole table
+    label_type: type[int] | type[str] = str
+    positive: str | None = None
+    threshold: float | None = None
+    most_rows: int | None = None  # to train on, where all would take too long
 
     @classmethod
     def for_data(
@@ -73,26 +84,74 @@ class Learner:
             raise InputError(f"--threshold needs two classes, but {_describe(data)}.")
         positive = None if positive is None else rows.label_like(positive, "--positive")
         settable = {name: value for name, value in parameters.items() if name in estimator.get_params()}
-        return cls(estimator.set_params(**settable), data.schema, label_type, positive, threshold)
+        check_parameters(estimator.set_params(**settable), estimator._rules)
+        return cls(estimator, data.schema, label_type, positive, threshold)
 
-    def with_solver(self, solver: str) -> "Learner":
-        return replace(self, estimator=clone(self.estimator).set_params(solver=solver))
+    @property
+    def model_name(self) -> str:
+        """What --model calls it."""
+        return next(name for name, kinds in MODELS.items() if type(self.estimator) in kinds.values())
+
+    def with_parameters(self, **parameters: Any) -> "Learner":
+        return replace(self, estimator=clone(self.estimator).set_params(**parameters))
+
+    def as_ensemble(self, **settings: Any) -> "Learner":
+        """Several of this learner's networks. `settings` are the ensemble's own parameters."""
+        kind = EnsembleClassifier if is_classifier(self.estimator) else EnsembleRegressor
+        shared = {name: getattr(self.estimator, name) for name in ("random_state", "progress", "n_jobs")}
+        ensemble = kind(self.estimator, **shared, **settings)
+        check_parameters(ensemble, ensemble._rules)
+        return replace(self, estimator=ensemble)
+
+    def question(self, rows: Rows) -> Question:
+        """What is asked of it, with the classes in the order of a fit to all `rows`."""
+        threshold = 0.5 if self.threshold is None else self.threshold
+        if not rows.labels:
+            return Question(tuple(rows.y.columns), (), is_classifier(self.estimator), None, threshold)
+        if rows.given is None:
+            labels = sorted(rows.labels, key=self.label_type)
+        else:
+            labels = list(map(str, distinct_labels(read_labels(rows.given, len(rows)).values)[0].tolist()))
+        positive = None if len(labels) != 2 else 1 if self.positive is None else labels.index(self.positive)
+        return Question(tuple(rows.y.columns), tuple(labels), False, positive, threshold)
+
+    def affordable(self, rows: Rows) -> Rows:
+        """About `most_rows` of the rows, drawn evenly from the classes."""
+        if self.most_rows is None or len(rows) <= self.most_rows:
+            return rows
+        spare = 1 - self.most_rows / len(rows)
+        return rows.where(~hold_out(np.arange(len(rows)), rows.strata, spare, np.random.default_rng(0)))
 
     def fit(self, rows: Rows, checkpoint: "Checkpoint | None" = None, whole: bool = False) -> Any:
         """A new estimator fitted to `rows`, which are the `whole` table or a part of it.
 
         A part takes from the whole only which columns are of use; its levels and scales are its own.
         """
-        schema = self.schema
-        if not whole:
-            formula = schema.formula
-            schema = fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
+        estimator, schema = clone(self.estimator), self.schema
+        extras: dict[str, Any] = {"checkpoint": checkpoint} if checkpoint else {}
+        if schema and has_fit_parameter(estimator, "schema"):
+            if not whole:
+                formula = schema.formula
+                schema = (
+                    fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
+                )
+            extras["schema"] = schema
+        if rows.weights is not None:
+            extras[weight_keyword(estimator)] = rows.weights
         y = rows.y.cast(pl.Int64) if rows.labels and self.label_type is int else rows.y
-        estimator = clone(self.estimator).fit(rows.X, y, rows.weights, checkpoint=checkpoint, schema=schema)
+        estimator.fit(rows.X, y if rows.given is None else rows.given, **extras)
         if (self.positive, self.threshold) != (None, None):
             positive = None if self.positive is None else self.label_type(self.positive)
             estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
         return estimator
+
+
+def weight_keyword(estimator: Any) -> str:
+    """The argument of `fit` that takes the rows' weights."""
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = estimator.steps[-1]
+        return f"{name}__{weight_keyword(last)}"
+    return "sample_weight"
 
 
 def _choose_model(model: str | None, parameters: Mapping[str, Any]) -> str:

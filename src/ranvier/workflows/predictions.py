@@ -27,21 +27,21 @@ def tabulate_predictions(
         answers = [pl.Series("prediction", names).gather(decoder.choose(estimates))]
     else:
         names = list(decoder.names) or [str(number + 1) for number in range(decoder.n_outputs)]
-        answers = _columns("prediction", names, decoder.answer(estimates))
+        answers = name_columns("prediction", names, decoder.answer(estimates))
     if deviations:
-        answers += _columns("std", names, decoder.answer(model.deviations(inputs)))
+        answers += name_columns("std", names, decoder.answer(model.deviations(inputs)))
     if coverage is not None:
         for prefix, ends in zip(
             ("lower", "upper"), np.moveaxis(model.bounds(estimates, coverage), -1, 0), strict=True
         ):
-            answers += _columns(prefix, names, decoder.answer(ends))
+            answers += name_columns(prefix, names, decoder.answer(ends))
     if probabilities:
-        answers += _columns("probability", names, estimates)
+        answers += name_columns("probability", names, estimates)
     taken = {column.name for column in answers}
     return pl.DataFrame([*(_renamed(column, taken, table) for column in table.verbatim), *answers])
 
 
-def _columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.Series]:
+def name_columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.Series]:
     if values.ndim == 1:
         return [pl.Series(prefix, values)]
     return [pl.Series(f"{prefix}_{name}", column) for name, column in zip(names, values.T, strict=True)]

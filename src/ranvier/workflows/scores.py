@@ -1,113 +1,141 @@
-"""How good a model's answers are, beside those of a baseline that ignores the inputs."""
+"""How good some answers are. Every command's `scores` come from here."""
 
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-import polars as pl
-from sklearn import metrics
+from sklearn import config_context, metrics
 
-from ranvier.data.targets import Classes
-from ranvier.model import Predictor
-from ranvier.workflows.labelled import Rows
+from ranvier.errors import InputError
+from ranvier.workflows.answered import Answered, Question
 
 Scores = dict[str, float | None]  # None where these rows leave a score undefined
 
+ERRORS = ("log_loss", "rmse", "mae")  # The others are better when higher.
 
-def score_model(model: Predictor, rows: Rows, training: Rows, n_jobs: int | None = None) -> dict[str, Any]:
-    """`scores` and `baseline` on `rows`, with `confusion` for one target of classes or else `by_target`.
 
-    The baseline answers with the class shares or the mean of `training`.
-    """
-    estimates, decoder = model.estimate(rows.X, n_jobs), model.decoder
-    if isinstance(decoder, Classes) and not decoder.multilabel:
-        return _score_classes(decoder, estimates, rows, training)
+def _log_loss(rows: Answered, _: Any) -> float:
+    if rows.values is None:
+        return np.nan
+    labels = np.arange(rows.values.shape[1])
+    return metrics.log_loss(rows.truth, rows.values, labels=labels, sample_weight=rows.weights)
+
+
+def _auc(rows: Answered, positive: int) -> float:
+    actual = rows.truth == positive
+    if rows.values is None or actual.all() or not actual.any():
+        return np.nan
+    return metrics.roc_auc_score(actual, rows.values[:, positive], sample_weight=rows.weights)
+
+
+def _of_detection(metric: Any) -> Callable[[Answered, int], float]:
+    return lambda rows, positive: metric(
+        rows.truth == positive, rows.chosen == positive, sample_weight=rows.weights, zero_division=np.nan
+    )
+
+
+def _of_numbers(metric: Any) -> Callable[[Answered, Any], float]:
+    return lambda rows, _: metric(rows.truth, rows.values, sample_weight=rows.weights)
+
+
+_METRICS: dict[str, Callable[[Answered, Any], float]] = {
+    "accuracy": lambda rows, _: metrics.accuracy_score(rows.truth, rows.chosen, sample_weight=rows.weights),
+    "log_loss": _log_loss,
+    "auc": _auc,
+    "precision": _of_detection(metrics.precision_score),
+    "recall": _of_detection(metrics.recall_score),
+    "rmse": _of_numbers(metrics.root_mean_squared_error),
+    "mae": _of_numbers(metrics.mean_absolute_error),
+    "r2": lambda rows, _: _of_numbers(metrics.r2_score)(rows, _) if np.ptp(rows.truth) else np.nan,
+}
+_SCIKIT_LEARNS_NAMES = {
+    "neg_log_loss": "log_loss",
+    "roc_auc": "auc",
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_squared_error": "rmse",
+    "neg_mean_absolute_error": "mae",
+}
+
+
+def score_names(question: Question) -> tuple[str, ...]:
+    if not question.has_classes:
+        return "rmse", "mae", "r2"
+    detects = question.flags or question.positive is not None
+    return "accuracy", "log_loss", *(("auc", "precision", "recall") if detects else ())
+
+
+def named_score(question: Question, scoring: Any) -> str:
+    """The score that a user means by `scoring`."""
+    name = _SCIKIT_LEARNS_NAMES.get(str(scoring), scoring)
+    if name not in (names := score_names(question)):
+        raise InputError(f"scoring must be one of {', '.join(map(repr, names))} here; got {scoring!r}.")
+    return name
+
+
+def score(question: Question, rows: Answered, names: Collection[str] = ()) -> Scores:
+    """All scores, or those of `names`. With several targets, each is the mean over those that define it."""
+    names = names or score_names(question)
+    if question.labels:
+        return _measure(rows, question.positive, names)
+    return mean_scores(list(score_targets(question, rows, names).values()), names)
+
+
+def score_targets(question: Question, rows: Answered, names: Collection[str] = ()) -> dict[str, Scores]:
+    """The scores of each target of numbers or flags, on the rows where it is not blank."""
     by_target = {}
-    for name, answers in zip(rows.y.columns, estimates.T, strict=True):
-        known, truth, weights = _known_values(rows, name)
-        _, trained, trained_weights = _known_values(training, name)
-        if not truth.size or not trained.size:
+    for at, target in enumerate(question.targets):
+        truth, weights, values, chosen = rows.take(~np.isnan(rows.truth[:, at]))
+        if not truth.size:
             continue
-        answers, trivial = answers[known], np.full(truth.size, np.average(trained, weights=trained_weights))
-        if isinstance(decoder, Classes):
-            scores = _flag_scores(truth, answers, decoder.threshold, weights)
-            by_target[name] = {"scores": scores, "baseline": _flag_scores(truth, trivial, 0.5, weights)}
-        else:
-            scores = _number_scores(truth, answers, weights)
-            by_target[name] = {"scores": scores, "baseline": _number_scores(truth, trivial, weights)}
-    means = {side: _mean([result[side] for result in by_target.values()]) for side in ("scores", "baseline")}
-    return means | ({"by_target": by_target} if rows.y.width > 1 else {})
+        values = None if values is None else values[:, at]
+        if question.flags:
+            values = None if values is None else np.column_stack([1 - values, values])
+            chosen = chosen[:, at]
+        single = Answered(truth[:, at], weights, values, chosen)
+        by_target[target] = _measure(single, 1, names or score_names(question))
+    return by_target
 
 
-def _known_values(rows: Rows, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    values = rows.y[name].cast(pl.Float64).to_numpy()
-    known = ~np.isnan(values)
-    return known, values[known], None if rows.weights is None else rows.weights[known]
+def mean_scores(several: list[Scores], names: Collection[str]) -> Scores:
+    """Each score's mean, where it is defined."""
+    defined = {name: [value for each in several if (value := each[name]) is not None] for name in names}
+    return {name: float(np.mean(values)) if values else None for name, values in defined.items()}
 
 
-def _score_classes(decoder: Classes, probabilities: np.ndarray, rows: Rows, training: Rows) -> dict[str, Any]:
-    # Classes that training never saw come last, with a probability of zero.
-    labels = list(dict.fromkeys([*map(str, decoder.labels.tolist()), *rows.labels]))
-    truth, trained = (
-        side.y.to_series().cast(pl.Enum(labels)).to_physical().to_numpy() for side in (rows, training)
-    )
-    chosen = decoder.choose(probabilities)
-    probabilities = np.pad(probabilities, [(0, 0), (0, len(labels) - decoder.labels.size)])
-    totals = np.bincount(trained, training.weights, len(labels))
-    shares = np.broadcast_to(totals / totals.sum(), probabilities.shape)
-    positive = decoder.positive if decoder.binary else None
-    counts = metrics.confusion_matrix(truth, chosen, labels=np.arange(len(labels)))
-    return {
-        "scores": _class_scores(truth, probabilities, chosen, positive, rows.weights),
-        "baseline": _class_scores(truth, shares, shares.argmax(axis=1), positive, rows.weights),
-        "baseline_class": labels[totals.argmax()],
-        "confusion": {"labels": labels, "counts": counts.tolist()},
-    } | ({} if positive is None else {"positive": labels[positive], "threshold": decoder.threshold})
+def _measure(rows: Answered, positive: int | None, names: Collection[str]) -> Scores:
+    # On a fold, the checks would take as long as a small fit.
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        values = {name: _METRICS[name](rows, positive) for name in names}
+    return {name: float(value) if np.isfinite(value) else None for name, value in values.items()}
 
 
-def _flag_scores(
-    truth: np.ndarray, chances: np.ndarray, threshold: float, weights: np.ndarray | None
-) -> Scores:
-    return _class_scores(truth, np.column_stack([1 - chances, chances]), chances > threshold, 1, weights)
-
-
-def _class_scores(
-    truth: np.ndarray,
-    probabilities: np.ndarray,
-    chosen: np.ndarray,
-    positive: int | None,
-    weights: np.ndarray | None,
-) -> Scores:
-    labels = np.arange(probabilities.shape[1])
-    scores = {
-        "accuracy": metrics.accuracy_score(truth, chosen, sample_weight=weights),
-        "log_loss": metrics.log_loss(truth, probabilities, labels=labels, sample_weight=weights),
-    }
-    if positive is not None:
-        actual, called = truth == positive, chosen == positive
-        scores["auc"] = (
-            metrics.roc_auc_score(actual, probabilities[:, positive], sample_weight=weights)
-            if 0 < actual.sum() < actual.size
-            else np.nan
-        )
-        for name, metric in (("precision", metrics.precision_score), ("recall", metrics.recall_score)):
-            scores[name] = metric(actual, called, sample_weight=weights, zero_division=np.nan)
-    return _defined(scores)
-
-
-def _number_scores(truth: np.ndarray, answers: np.ndarray, weights: np.ndarray | None) -> Scores:
-    return _defined(
-        {
-            "rmse": metrics.root_mean_squared_error(truth, answers, sample_weight=weights),
-            "mae": metrics.mean_absolute_error(truth, answers, sample_weight=weights),
-            "r2": metrics.r2_score(truth, answers, sample_weight=weights) if np.ptp(truth) else np.nan,
+def report_scores(question: Question, rows: Answered, scores: Scores, baseline: Answered) -> dict[str, Any]:
+    """`scores` and `baseline`, with `confusion` for one target of classes, or `residuals` for numbers."""
+    report: dict[str, Any] = {"scores": scores, "baseline": score(question, baseline)}
+    if labels := list(question.labels):
+        counts = metrics.confusion_matrix(rows.truth, rows.chosen, labels=np.arange(len(labels)))
+        report["baseline_class"] = labels[np.bincount(baseline.chosen).argmax()]
+        report["confusion"] = {"labels": labels, "counts": counts.tolist()}
+        if question.positive is not None:
+            report |= {"positive": labels[question.positive], "threshold": question.threshold}
+        return report
+    if len(question.targets) > 1:
+        ours, trivial = score_targets(question, rows), score_targets(question, baseline)
+        report["by_target"] = {name: {"scores": ours[name], "baseline": trivial[name]} for name in ours}
+    if not question.flags:
+        residuals = dict(zip(question.targets, (rows.truth - rows.values).T, strict=True))
+        report["residuals"] = {
+            target: _spread(known)
+            for target, each in residuals.items()
+            if (known := each[~np.isnan(each)]).size
         }
-    )
+    return report
 
 
-def _defined(scores: dict[str, Any]) -> Scores:
-    return {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}
-
-
-def _mean(several: list[Scores]) -> Scores:
-    """Each score's mean over the targets where it is defined."""
-    return pl.DataFrame(several, infer_schema_length=None).mean().row(0, named=True) if several else {}
+def _spread(residuals: np.ndarray) -> dict[str, float]:
+    quantiles = np.quantile(residuals, [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]).tolist()
+    names = "min", "5%", "25%", "median", "75%", "95%", "max"
+    return dict(zip(names, quantiles, strict=True)) | {
+        "mean": float(residuals.mean()),
+        "std": float(residuals.std()),
+    }

@@ -1,0 +1,143 @@
+"""What any estimator answers for some rows, beside the truth, in one form for scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+
+from ranvier.data.sources import take_rows
+from ranvier.data.targets import Classes, distinct_labels
+from ranvier.estimators.base import ModelEstimator
+from ranvier.workflows.labelled import Rows
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is predicted: one of `labels`, a yes or no for each of `targets` (`flags`), or numbers."""
+
+    targets: tuple[str, ...]
+    labels: tuple[str, ...] = ()
+    flags: bool = False
+    positive: int | None = None  # of two classes
+    threshold: float = 0.5
+
+    @classmethod
+    def of_fitted(cls, estimator: Any, rows: Rows) -> "Question":
+        targets = tuple(rows.y.columns)
+        decoder = estimator.model_.decoder if isinstance(estimator, ModelEstimator) else None
+        threshold = getattr(decoder, "threshold", 0.5)
+        if not rows.labels:
+            return cls(targets, flags=is_classifier(estimator), threshold=threshold)
+        labels = _spelled(estimator.classes_)
+        positive = getattr(decoder, "positive", 1) if len(labels) == 2 else None
+        return cls(targets, labels, False, positive, threshold).including(rows)
+
+    @classmethod
+    def of_estimator(cls, estimator: Any, X: Any) -> "Question":
+        """Where there are no targets to go by, but only some inputs."""
+        shape = np.shape(estimator.predict(take_rows(X, np.arange(1))))
+        names = estimator.model_.decoder.names if isinstance(estimator, ModelEstimator) else ()
+        names = names or target_names(shape[1] if len(shape) > 1 else 1)
+        if is_classifier(estimator) and len(shape) == 1:
+            return cls(names, _spelled(estimator.classes_))
+        return cls(names, flags=is_classifier(estimator))
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.labels) or self.flags
+
+    def including(self, rows: Rows) -> "Question":
+        """Classes that training never saw come last, and get a probability of zero."""
+        return replace(self, labels=tuple(dict.fromkeys([*self.labels, *rows.labels])))
+
+    def truth(self, rows: Rows) -> np.ndarray:
+        """Class numbers (rows,), or else floats (rows, targets) with NaN for a blank."""
+        if self.labels:
+            return rows.y.to_series().cast(pl.Enum(self.labels)).to_physical().to_numpy().astype(np.intp)
+        return rows.y.cast(pl.Float64).to_numpy()
+
+
+class Answered(NamedTuple):
+    truth: np.ndarray
+    weights: np.ndarray | None
+    values: Any  # numbers or probabilities; None from a classifier that gives no probabilities
+    chosen: Any  # class numbers or flags; None for numbers
+
+    def take(self, rows: np.ndarray) -> "Answered":
+        arrays: list[Any] = [None if array is None else array[rows] for array in self]
+        return Answered(*arrays)
+
+    @classmethod
+    def join(cls, parts: Sequence["Answered"]) -> "Answered":
+        arrays: list[Any] = [
+            None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)
+        ]
+        return cls(*arrays)
+
+
+def answer(estimator: Any, question: Question, rows: Rows) -> Answered:
+    return Answered(question.truth(rows), rows.weights, *estimate(estimator, question, rows.X))
+
+
+def estimate(estimator: Any, question: Question, X: Any) -> tuple[Any, Any]:
+    """The `values` and `chosen` of an `Answered`."""
+    if isinstance(estimator, ModelEstimator):
+        decoder = estimator.model_.decoder
+        values = estimator.model_.estimate(X, estimator.n_jobs)
+        chosen = decoder.choose(values) if isinstance(decoder, Classes) else None
+    else:
+        values, chosen = _ask(estimator, question, X)
+    if values is not None and not np.isfinite(values).all():
+        raise ValueError("its predictions are not all finite")
+    if not question.labels:
+        return values, chosen
+    numbers = {label: number for number, label in enumerate(question.labels)}
+    places = np.array([numbers[label] for label in _spelled(estimator.classes_)])
+    if values is None:
+        return None, places[chosen]
+    probabilities = np.zeros((len(values), len(question.labels)))
+    probabilities[:, places] = values
+    return probabilities, places[chosen]
+
+
+def _ask(estimator: Any, question: Question, X: Any) -> tuple[Any, Any]:
+    predicted = np.asarray(estimator.predict(X))
+    if not question.has_classes:
+        return predicted.astype(float).reshape(len(predicted), -1), None
+    values = estimator.predict_proba(X) if hasattr(estimator, "predict_proba") else None
+    if isinstance(values, list):  # scikit-learn's other form for several labels
+        pairs = zip(values, estimator.classes_, strict=True)
+        values = np.column_stack([each @ (np.asarray(classes) == 1) for each, classes in pairs])
+    if question.flags:
+        return values, predicted
+    if values is not None:  # In float32 they do not quite add up to 1.
+        values = values / values.sum(axis=1, keepdims=True, dtype=float)
+    distinct, codes = distinct_labels(predicted.ravel())
+    known = np.asarray(estimator.classes_).tolist()
+    return values, np.array([known.index(label) for label in distinct.tolist()])[codes]
+
+
+def trivially(
+    question: Question, answered: Answered, truth: np.ndarray, weights: np.ndarray | None
+) -> Answered:
+    """The same rows, answered with the class shares or the means of `truth`."""
+    size = len(answered.truth)
+    if question.labels:
+        totals = np.bincount(truth, weights, len(question.labels))
+        shares = np.broadcast_to(totals / totals.sum(), (size, totals.size))
+        return answered._replace(values=shares, chosen=np.full(size, totals.argmax()))
+    means = np.ma.filled(np.ma.average(np.ma.masked_invalid(truth), axis=0, weights=weights), 0)
+    values = np.broadcast_to(means, (size, means.size))
+    return answered._replace(values=values, chosen=values > 0.5 if question.flags else None)
+
+
+def target_names(count: int) -> tuple[str, ...]:
+    """For targets that came without any."""
+    return ("y",) if count == 1 else tuple(f"y{at}" for at in range(count))
+
+
+def _spelled(labels: Any) -> tuple[str, ...]:
+    return tuple(map(str, np.asarray(labels).tolist()))
