@@ -52,9 +52,11 @@ def test_a_closed_pipe_is_quiet_and_costs_no_model(run, shop):
 
 
 @posix_only
-def test_ctrl_c_exits_130_and_leaves_no_file(shop):
-    with start("fit shop.csv --target spend --schedule cosine --epochs 100000000 -o m") as process:
+@pytest.mark.parametrize("command", ["fit", "assess"])
+def test_ctrl_c_exits_130_and_leaves_no_file(shop, command):
+    with start(f"{command} shop.csv --target spend --schedule cosine --epochs 100000000 -o m") as process:
         assert any(line.startswith("Task:") for line in process.stdout)
+        time.sleep(1)  # so that the signal is likely to find it training
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130

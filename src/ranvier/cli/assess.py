@@ -1,13 +1,14 @@
 """`ranvier assess`."""
 
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ranvier.cli import score_views, terminal
 from ranvier.cli.model_options import Folds, ModelOptions, Problem
-from ranvier.cli.network_options import NetworkOptions
+from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import Reading, check_csv_output, option, split_names
 from ranvier.cli.training import Training
 from ranvier.errors import InputError
@@ -56,8 +57,11 @@ def assess(
         check_csv_output(output, files)
     if len(files) == 2:
         _refuse_for_saved(context, problem, folds, model, network)
-        description, result = _assess_saved(files[0], files[1], problem, reading, split_names(dependence))
+        description, result = _assess_saved(
+            context, files[0], files[1], problem, reading, split_names(dependence)
+        )
     else:
+        _refuse_lone_model(files[0])
         training = Training(context, files[0], problem, reading)
 
         from ranvier.workflows.assessment import cross_validate
@@ -81,6 +85,13 @@ def assess(
         _write_predictions(result, output)
 
 
+def _refuse_lone_model(path: str) -> None:
+    from ranvier.formats.container import kind_of
+
+    if Path(path).is_file() and kind_of(path) == "model":
+        raise InputError(f"{path} is a model. Name a table of labelled rows after it.")
+
+
 def _refuse_for_saved(context: typer.Context, *groups: Any) -> None:
     flags = {parameter.name: parameter.opts[0] for parameter in context.command.params}
     for group in groups:
@@ -92,7 +103,7 @@ def _refuse_for_saved(context: typer.Context, *groups: Any) -> None:
 
 
 def _assess_saved(
-    path: str, source: str, problem: Problem, reading: Reading, dependence: list[str]
+    context: typer.Context, path: str, source: str, problem: Problem, reading: Reading, dependence: list[str]
 ) -> tuple[dict[str, Any], "Assessment"]:
     options = reading.options()
 
@@ -104,7 +115,8 @@ def _assess_saved(
     from ranvier.workflows.labelled import read_for_model
 
     estimator = load(path).set_params(n_jobs=problem.n_jobs)
-    check_parameters(estimator, {"n_jobs": JOBS})
+    with naming_options(context, ()):
+        check_parameters(estimator, {"n_jobs": JOBS})
     model = estimator.model_
     wanted = [find_column([column.name for column in schema_of(model).columns], name) for name in dependence]
     rows, notes = read_for_model(source, options, model, problem.targets or (), problem.weight, problem.group)

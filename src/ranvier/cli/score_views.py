@@ -172,7 +172,7 @@ def _say_dependence(dependence: dict[str, Any]) -> None:
     lines = [
         [
             f"{value:.6g}" if isinstance(value, float) else cut(str(value), 24),
-            *(f"{mean:#.4g}" for mean in means),
+            *(f"{mean:#.5g}".rstrip(".") for mean in means),
         ]
         for value, *means in zip(dependence["grid_values"], *curves.values(), strict=True)
     ]

@@ -34,7 +34,9 @@ def tune(
     scoring: Annotated[
         str | None, option(_SEARCH, "SCORE", "The score to choose by; by default log_loss or rmse.")
     ] = None,
-    cv: Annotated[int | None, option(SPLITTING, "K", "Validation folds; by default 5.", "--folds")] = None,
+    cv: Annotated[
+        int | None, option(SPLITTING, "K", "Validation folds; by default up to 5.", "--folds")
+    ] = None,
     test_size: Annotated[
         float | None, option(SPLITTING, "SHARE", "Rows kept for the score; by default 0.2.", "--holdout")
     ] = None,

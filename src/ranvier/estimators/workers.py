@@ -1,8 +1,9 @@
 """Many independent fits to one set of data: on threads, in processes, or wherever joblib is told to go."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 
 # About twice what it takes to start a process and import everything into it.
 _PROCESSES_MUST_SAVE_SECONDS = 3.0
+_SWITCH_SECONDS = 2e-4
 _TIMED_FROM_SECONDS = 0.3
 
 
@@ -65,7 +67,7 @@ class Workers:
             results: Any = TEAM.map(
                 lambda task: run(function, self._shared, task), tasks, self._n_jobs, ahead=len(tasks)
             )
-            with serial_blas(), closing(results):
+            with serial_blas(), _brisk_switching(), closing(results):
                 for done, result in enumerate(results, 1):
                     yield result
                     if done <= threads:  # The first tasks may have had to load or compile.
@@ -87,6 +89,19 @@ class Workers:
         return _through_joblib(
             partial(cluster.with_data, function), self._sent, tasks, -1, cluster.always_remote(backend)
         )
+
+
+@contextmanager
+def _brisk_switching() -> Iterator[None]:
+    """Back from a kernel, a thread would wait 5 ms for one that is in Python: as long as several epochs."""
+    usual = sys.getswitchinterval()
+    if is_ours := usual > 2 * _SWITCH_SECONDS:  # Otherwise another run has set it, and will put it back.
+        sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        if is_ours:
+            sys.setswitchinterval(usual)
 
 
 def _processes_pay(began: tuple[float, float], done: int, left: int, threads: int) -> bool:

@@ -51,11 +51,8 @@ class Single(NamedTuple):
 
 def survey_for(learner: Learner, rows: Rows) -> Survey:
     survey = Survey.of(rows, learner.schema)
-    if (
-        survey.raw
-        and isinstance(learner.estimator, ModelEstimator)
-        and getattr(learner.estimator, "scale", True)
-    ):
+    is_ours = isinstance(learner.estimator, ModelEstimator) and len(rows.X.shape) == 2
+    if survey.raw and is_ours and getattr(learner.estimator, "scale", True):
         without_wild_values(survey.raw)  # for its warning, which fits to parts of the table do not give
     return survey
 

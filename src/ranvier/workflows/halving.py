@@ -17,10 +17,11 @@ from ranvier.workflows.space import as_json
 from ranvier.workflows.trials import Bench, Failure, or_failure, quietly
 
 _FACTOR = 3
-_USUAL_EPOCHS = 200
+_USUAL_EPOCHS = 120  # before a fit stops by itself
 _FEWEST_ROW_VISITS = 10_000  # in a fit. Less says nothing about a candidate.
 _FEWEST_ROWS = 200
-_ENOUGH_TO_JUDGE_BY = 500  # validation rows in the first round
+# Validation rows that each round adds, and that the last needs. Candidates share them, so their luck cancels.
+_ROWS_PER_ROUND, _ROWS_TO_DECIDE_BY = 400, 2500
 
 
 class Round(NamedTuple):
@@ -39,19 +40,25 @@ class Task(NamedTuple):
     scoring: str
 
 
-def plan_rounds(bench: Bench, candidates: list[dict[str, Any]]) -> list[Round]:
-    """Early rounds give Ranvier's networks fewer epochs and other estimators fewer rows, on fewer folds."""
+def plan_rounds(bench: Bench, candidates: list[dict[str, Any]], all_folds: bool) -> list[Round]:
+    """Early rounds give Ranvier's networks fewer epochs and other estimators fewer rows, on fewer folds.
+
+    Unless it must have `all_folds`, the last round too takes only as many as it needs.
+    """
     sizes, estimator = [len(candidates)], bench.learners[0].estimator
     while sizes[-1] > _FACTOR:
         sizes.append(math.ceil(sizes[-1] / _FACTOR))
     n_rows, n_folds = bench.folds[-1].training_rows(len(bench.rows)).size, len(bench.folds)
     by_epochs = isinstance(estimator, ModelEstimator) and hasattr(estimator, "max_iter")
     by_epochs = by_epochs and not any("max_iter" in candidate for candidate in candidates)
+
+    def folds_for(n_scored: int) -> int:
+        return min(math.ceil(n_scored / bench.folds[-1].scored.size), n_folds)
+
     rounds = []
     for place, size in enumerate(sizes[:-1]):
         share = float(_FACTOR) ** (place + 1 - len(sizes))
-        needed = math.ceil(_ENOUGH_TO_JUDGE_BY * (place + 1) / bench.folds[-1].scored.size)
-        folds = min(max(needed, math.ceil(n_folds * share), place + 1), n_folds)
+        folds = folds_for(_ROWS_PER_ROUND * (place + 1))
         if by_epochs:
             epochs = math.ceil(
                 share * max(_USUAL_EPOCHS, _FEWEST_ROW_VISITS / n_rows * _FACTOR ** (len(sizes) - 1))
@@ -62,14 +69,19 @@ def plan_rounds(bench: Bench, candidates: list[dict[str, Any]]) -> list[Round]:
             )
         else:
             rounds.append(Round(size, folds, None, min(max(round(share * n_rows), _FEWEST_ROWS), n_rows)))
-    return [*rounds, Round(sizes[-1], n_folds, None, None)]
+    last = n_folds if all_folds else max(folds_for(_ROWS_TO_DECIDE_BY), min(n_folds, 2))
+    return [*rounds, Round(sizes[-1], last, None, None)]
 
 
 def halve(
-    bench: Bench, candidates: list[dict[str, Any]], scoring: str, journal: Journal, workers: Workers
-) -> tuple[list[dict[str, Any]], list[Round]]:
-    """A record of each candidate, from the best down, and the rounds."""
-    rounds = plan_rounds(bench, candidates)
+    bench: Bench,
+    candidates: list[dict[str, Any]],
+    rounds: list[Round],
+    scoring: str,
+    journal: Journal,
+    workers: Workers,
+) -> list[dict[str, Any]]:
+    """A record of each candidate, from the best down."""
     records: list[dict[str, Any]] = [
         {
             "number": number,
@@ -97,9 +109,11 @@ def halve(
             folds = range(
                 len(bench.folds) - budget.n_folds, len(bench.folds)
             )  # In time order, the last matter most.
+            # so that the cores end together
+            slowest_first = sorted(tried, key=lambda record: -record["fit_time"])
             keys = {
                 record["number"]: {fold: f"{place}/{record['number']}/{fold}" for fold in folds}
-                for record in tried
+                for record in slowest_first
             }
             tasks = {
                 key: Task(candidates[number], fold, budget, scoring)
@@ -111,7 +125,7 @@ def halve(
             for record in tried:
                 _judge(record, [journal.attempts[key] for key in keys[record["number"]].values()], scoring)
         records.sort(key=standing)
-    return records, rounds
+    return records
 
 
 def _run(tasks: dict[str, Task], journal: Journal, workers: Workers, doing: str) -> None:

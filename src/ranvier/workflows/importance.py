@@ -35,7 +35,8 @@ def glance(estimator: Any, question: Question, scored: Rows, table: Rows, seed: 
     size = int(np.clip(_GLANCE_PASSES * len(table) // scored.X.shape[1], *_GLANCE_ROWS))
     if len(scored) > size:
         scored = scored.take(random.choice(len(scored), size, replace=False))
-    n_repeats = min(_GLANCE_ROWS[0] // len(scored), 5) or 1
+    is_wide = scored.X.shape[1] > _BLOCKS
+    n_repeats = 1 if is_wide else min(_GLANCE_ROWS[0] // len(scored), 5) or 1
     shuffler = Shuffler(estimator, question, scored, table, n_repeats, random)
     names = list(shuffler.places)
     blocks = _split(names, _BLOCKS)

@@ -29,9 +29,12 @@ def _auc(rows: Answered, positive: int) -> float:
 
 
 def _of_detection(metric: Any) -> Callable[[Answered, int], float]:
-    return lambda rows, positive: metric(
-        rows.truth == positive, rows.chosen == positive, sample_weight=rows.weights, zero_division=np.nan
-    )
+    def measure(rows: Answered, positive: int) -> float:
+        # Four weighted rows say the same as all of them, and spare the metric its sorting.
+        totals = np.bincount(2 * (rows.truth == positive) + (rows.chosen == positive), rows.weights, 4)
+        return metric(*np.divmod(np.arange(4), 2), sample_weight=totals, zero_division=np.nan)
+
+    return measure
 
 
 def _of_numbers(metric: Any) -> Callable[[Answered, Any], float]:

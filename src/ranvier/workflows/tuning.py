@@ -1,18 +1,22 @@
 """Choosing settings on validation folds, and scoring the choice on rows that had no part in it."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 
-from ranvier.errors import InputError
+from ranvier.engine.team import TEAM
+from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import checks
 from ranvier.estimators.workers import Workers
 from ranvier.formats.output import PathLike
 from ranvier.workflows.answered import Question
-from ranvier.workflows.assessment import assessment_of, score_held_out, score_on_test, survey_for
-from ranvier.workflows.halving import halve
+from ranvier.workflows.assessment import Single, assessment_of, score_held_out, score_on_test, survey_for
+from ranvier.workflows.halving import halve, plan_rounds
 from ranvier.workflows.journal import Journal
 from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
@@ -73,20 +77,18 @@ def search(
         training, first_of_each(survey.units[~held])
     )
     bench = Bench(training, [learner], question, folds)
-    fingerprint = "" if terms.checkpoint is None else _fingerprint(survey, held, bench, candidates, scoring)
+    rounds = plan_rounds(bench, candidates, all_folds=terms.cv is not None)
+    fingerprint = (
+        "" if terms.checkpoint is None else _fingerprint(survey, held, bench, [candidates, rounds, scoring])
+    )
     journal = Journal(terms.checkpoint, terms.resume, fingerprint)
     n_resumed = len(journal.attempts)
     with Workers(bench, n_jobs, progress) as workers:
-        records, rounds = halve(bench, candidates, scoring, journal, workers)
+        records = halve(bench, candidates, rounds, scoring, journal, workers)
 
     chosen = candidates[records[0]["number"]]
     winner = learner.with_parameters(**chosen)
-    single = (
-        score_on_test(winner, survey, test, terms.seed)
-        if test
-        else score_held_out(winner, survey, held, terms.seed)
-    )
-    report = single.summary.full_report() | single.measurement
+    report, single, refitted = _score_and_refit(winner, survey, test or held, terms, n_jobs)
     for error in dict.fromkeys(record["error"] for record in records if record["error"]):
         n_failed = sum(record["error"] == error for record in records)
         report["cautions"].append(f"{n_failed:,} of the {len(records):,} candidates failed: {error}")
@@ -101,8 +103,28 @@ def search(
         seed=terms.seed,
     )
     tuning.predictions, tuning.best_params_ = assessment.predictions, chosen
-    tuning.best_estimator_ = single.refitted(winner, rows) if terms.refit else None
+    tuning.best_estimator_ = refitted
     return tuning
+
+
+def _score_and_refit(
+    winner: Learner, survey: Survey, scored: Rows | np.ndarray, terms: Searching, n_jobs: int | None
+) -> tuple[dict[str, Any], Single, Any]:
+    """`scored` is test rows, or a mask of the rows held out. The two fits run side by side."""
+
+    def score() -> tuple[dict[str, Any], Single]:
+        how: Any = score_on_test if isinstance(scored, Rows) else score_held_out
+        single = how(winner, survey, scored, terms.seed)
+        return single.summary.full_report() | single.measurement, single
+
+    if isinstance(scored, Rows) or not terms.refit:
+        report, single = score()
+        return report, single, single.estimator if terms.refit else None
+    jobs: list[Callable[[], Any]] = [score, partial(winner.fit, survey.rows, whole=True)]
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        (report, single), whole = TEAM.map(lambda job: job(), jobs, n_jobs)
+    is_alike = getattr(whole, "solver_", None) == getattr(single.estimator, "solver_", None)
+    return report, single, whole if is_alike else single.refitted(winner, survey.rows)
 
 
 def _usual_scoring(estimator: Any, question: Question) -> str:
@@ -114,7 +136,7 @@ def _usual_scoring(estimator: Any, question: Question) -> str:
     return "rmse" if len(question.targets) == 1 else "r2"
 
 
-def _fingerprint(survey: Survey, held: np.ndarray, bench: Bench, candidates: list[Any], scoring: str) -> str:
+def _fingerprint(survey: Survey, held: np.ndarray, bench: Bench, plan: list[Any]) -> str:
     """The same for two searches exactly when one may go on where the other stopped."""
     rows, learner = survey.rows, bench.learners[0]
     settings = {
@@ -124,4 +146,4 @@ def _fingerprint(survey: Survey, held: np.ndarray, bench: Bench, candidates: lis
     }
     data = survey.raw.values if survey.raw else rows.X, bench.question.truth(rows), rows.weights
     kind = type(learner.estimator).__name__
-    return joblib.hash([data, held, bench.folds, kind, settings, candidates, scoring, bench.question])
+    return joblib.hash([data, held, bench.folds, kind, settings, plan, bench.question])
