@@ -15,7 +15,7 @@ def copy_groups(raw: Raw) -> np.ndarray:
     Those are no copies, and to hold out whole groups of them would understate the score.
     """
     _, firsts, groups = np.unique(hash_rows(raw), return_index=True, return_inverse=True)
-    if firsts.size == raw.n_rows or _coincide_by_chance(raw):
+    if firsts.size == raw.n_rows or coincide_by_chance(raw):
         return np.arange(raw.n_rows)
     return firsts[groups]
 
@@ -34,8 +34,9 @@ def hash_rows(raw: Raw) -> np.ndarray:
     return np.concatenate([bits(block) @ factors for _, block in float_blocks(raw.values, raw.n_rows)])
 
 
-def _coincide_by_chance(raw: Raw) -> bool:
-    sample = raw.every(min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, raw.n_rows // 2))
+def coincide_by_chance(raw: Raw) -> bool:
+    """Whether the columns have so few values that some rows would be alike without being copies."""
+    sample = raw.every(min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, max(raw.n_rows // 2, 1)))
     matches = float(raw.n_rows)  # that a row can expect, if the columns were independent
     for column in sample.T[np.ptp(sample, axis=0) != 0]:
         matches *= ((np.unique_counts(column).counts / column.size) ** 2).sum()

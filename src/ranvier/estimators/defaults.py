@@ -143,7 +143,7 @@ def recipe(options: Options, solver: str, problem: Problem, incremental: bool) -
     return Recipe(
         solver,
         max_iter=_given(options.max_iter, {"gd": 5000, "bayes": 300}.get(solver, 500)),
-        alpha=_given(options.alpha, _penalty(solver, problem)),
+        alpha=_given(options.alpha, penalty(solver, problem)),
         tol=options.tol,
         patience=patience if solver == "lbfgs" else _given(options.n_iter_no_change, patience),
         judge=judge,
@@ -169,7 +169,7 @@ def _has_few_to_judge_by(problem: Problem) -> bool:
     return counts.sum() - counts.max() < _ENOUGH_TO_JUDGE_BY
 
 
-def _penalty(solver: str, problem: Problem) -> float:
+def penalty(solver: str, problem: Problem) -> float:
     """The `alpha` for a fit that has no rows to stop by. For bayes it is where the search starts."""
     # Weights above 1 count as repeated rows. Smaller ones must not make the penalty loom larger.
     n_rows = problem.training.weight * max(problem.weight_unit, 1)
@@ -203,7 +203,7 @@ def _stochastic_recipe(
     alpha = 1e-4 * min(problem.weight_unit, 1)
     if solver == "adamw":  # Each step pays alpha anew.
         needed = judge == "training_loss" or _has_few_to_judge_by(problem)
-        alpha = _penalty(solver, problem) / steps if needed and not incremental else 0
+        alpha = penalty(solver, problem) / steps if needed and not incremental else 0
     return Recipe(
         solver,
         max_iter=1 if incremental else _given(options.max_iter, min(max(200, 20_000 // steps), 2000)),

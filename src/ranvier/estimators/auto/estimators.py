@@ -12,7 +12,7 @@ from ranvier.committee import Committee
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.intervals import Intervals
 from ranvier.data.schema import Schema
-from ranvier.data.splits import copy_groups
+from ranvier.data.splits import coincide_by_chance, copy_groups
 from ranvier.data.targets import Classes, Decoder, Numbers, distinct_labels
 from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.codes import Loss
@@ -20,13 +20,16 @@ from ranvier.errors import InputError
 from ranvier.estimators import checks
 from ranvier.estimators.answers import Answers, read_labels, read_numbers
 from ranvier.estimators.auto.kinds import EFFORTS
-from ranvier.estimators.auto.search import Found, Terms, search
+from ranvier.estimators.auto.search import Found, search
 from ranvier.estimators.auto.table import Table
+from ranvier.estimators.auto.trials import Terms
 from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
 from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
 from ranvier.estimators.dataset import Dataset, merge_duplicates
 from ranvier.estimators.problems import LossChoice, Part, encode_examples
+from ranvier.estimators.watchers import bar
 from ranvier.formats.checkpoint import Checkpoint
+from ranvier.solvers.blas import serial_blas
 from ranvier.solvers.progress import Progress
 
 # In so few rows, chance would otherwise decide whether a weight of 2 and a repeated row give one model.
@@ -81,7 +84,7 @@ class Auto(ModelEstimator):
         data = Dataset.read(X, y, sample_weight, self._read_answers)
         data.warn_of_blank_targets()
         raw = without_wild_values(Raw.infer(data.X, schema))
-        if raw.n_rows <= _MERGE_UP_TO_ROWS:
+        if raw.n_rows <= _MERGE_UP_TO_ROWS and not coincide_by_chance(raw):
             raw, data = merge_duplicates(raw, data)
         encoder = Encoder.fit(raw, data.weights)
         decoder, loss, part = self._targets(raw, data)
@@ -89,14 +92,18 @@ class Auto(ModelEstimator):
         examples = encode_examples(
             encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, self.n_jobs
         )
-        table = Table(examples, decoder.n_outputs, copy_groups(raw))
+        table = Table(examples, decoder.n_outputs, decoder.link, copy_groups(raw), unit)
 
-        seed = checks.draw_seed(self.random_state)
-        fingerprint = checkpoint and joblib.hash([self.effort, self.random_state, examples])
-        terms = Terms(self.effort, seed, deadline, self.n_jobs, self.progress, checkpoint, fingerprint or "")
-        found = search(table, terms)
+        seed, fingerprint = checks.draw_seed(self.random_state), ""
+        if checkpoint:
+            fingerprint = joblib.hash([self.effort, self.random_state, examples])
+            seed = checkpoint.begin(fingerprint, Progress(seed)).seed
+        with bar(shown=self.progress) as show, serial_blas():
+            found = search(
+                table, EFFORTS[self.effort], Terms(seed, deadline, self.n_jobs, checkpoint, fingerprint, show)
+            )
         committee = Committee(encoder, found.members, decoder, self._intervals(decoder, data.y, table, found))
-        self._restore(committee, Progress(seed, stopped=found.stop_reason))
+        self._restore(committee, Progress(seed, stopped="it reached its time limit" * found.out_of_time))
         return self
 
     def _restore(self, model: Committee, progress: Progress) -> None:

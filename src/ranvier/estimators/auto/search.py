@@ -1,53 +1,90 @@
-"""Train each kind on folds, and blend them."""
+"""Try every kind on a few folds, spend the rest of the effort on those that help, and blend them."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ranvier.committee import Member
-from ranvier.engine.team import TEAM
-from ranvier.estimators.auto.kinds import Kind
-from ranvier.estimators.auto.members import prepare
+from ranvier.estimators.auto.blending import Blend, blend
+from ranvier.estimators.auto.kinds import Effort, Embedded, Kind
+from ranvier.estimators.auto.portfolio import count_folds, longer, portfolio
 from ranvier.estimators.auto.table import Table
-from ranvier.solvers import solve
-from ranvier.solvers.progress import Progress
+from ranvier.estimators.auto.trials import Terms, Trials
+from ranvier.network.network import Network
 
-
-class Terms(NamedTuple):
-    effort: str
-    seed: int
-    deadline: float
-    n_jobs: int | None
-    progress: bool
-    checkpoint: Any
-    fingerprint: str
+_FIRST_ROUND = 0.4  # of the folds
+# Shares of the blend: to be trained on further folds, to be trained for longer, and to be kept.
+_PROMISING, _WINNING, _WORTH_KEEPING = 0.08, 0.4, 0.02
 
 
 class Found(NamedTuple):
     members: tuple[Member, ...]
     held_rows: np.ndarray
-    held_scores: np.ndarray
-    stop_reason: str
+    held_scores: np.ndarray  # each from networks that did not learn from its row
+    out_of_time: bool
 
 
-def search(table: Table, terms: Terms) -> Found:
-    kind, rows = (
-        Kind("embedded", epochs=min(64, 1e5 / table.n_rows + 2), fewest_steps=300),
-        np.arange(table.n_rows),
+class Standing(NamedTuple):
+    """Kinds, blended on the folds that all of them have."""
+
+    kinds: list[Kind]
+    blend: Blend
+    rows: np.ndarray
+    scores: np.ndarray  # (kinds, rows, outputs)
+
+    def with_share(self, least: float) -> list[Kind]:
+        return [kind for kind, share in zip(self.kinds, self.blend.shares, strict=True) if share >= least]
+
+
+def search(table: Table, effort: Effort, terms: Terms) -> Found:
+    kinds, n_folds = portfolio(table, effort), count_folds(table, effort)
+    trials = Trials(table, n_folds, terms)
+    if not n_folds:
+        trials.run(kinds, range(1))
+        only = trials.results[kinds[0]][0]
+        member = Member(only.network, 1, kinds[0].name)
+        return Found((member,), trials.held(0), only.held_scores, trials.out_of_time)
+
+    first = max(round(n_folds * _FIRST_ROUND), 1)
+    trials.run(kinds, range(first), more_to_come=len(kinds) * (n_folds - first))
+    standing = _rank(trials, kinds)
+    kinds = standing.with_share(_PROMISING)
+    winners = standing.with_share(max(standing.blend.shares.max(), _WINNING))
+    extended = [_extended(trials, kind, effort) if kind in winners else kind for kind in kinds]
+    trials.run(extended, range(n_folds))
+    kinds = [
+        new if len(trials.results[new]) >= first else old for old, new in zip(kinds, extended, strict=True)
+    ]
+    standing = _rank(trials, _rank(trials, kinds).with_share(_WORTH_KEEPING))
+
+    members = (
+        Member(_calibrated(trained.network, standing.blend), share / len(trials.results[kind]), kind.name)
+        for kind, share in zip(standing.kinds, standing.blend.shares.tolist(), strict=True)
+        for trained in trials.results[kind].values()
     )
-    folds = (
-        np.random.default_rng(terms.seed).permutation(rows)[table.groups] % 3
-        if rows.size >= 20
-        else rows * 0 - 1
+    return Found(tuple(members), standing.rows, standing.blend.apply(standing.scores), trials.out_of_time)
+
+
+def _rank(trials: Trials, kinds: Sequence[Kind]) -> Standing:
+    tried = [kind for kind in kinds if 0 in trials.results[kind]]
+    folds = sorted(set.intersection(*(set(trials.results[kind]) for kind in tried)))
+    rows = np.concatenate([trials.held(fold) for fold in folds])
+    scores = np.array(
+        [np.vstack([trials.results[kind][fold].held_scores for fold in folds]) for kind in tried], float
     )
-    scores = np.zeros((rows.size, table.n_outputs))
+    return Standing(tried, blend(trials.table, rows, scores), rows, scores)
 
-    def train(fold: int) -> Member:
-        random, held = np.random.default_rng([terms.seed, fold]), folds == fold
-        network = solve(
-            *prepare(kind, table, rows[~held], rows[held], random, terms.n_jobs), Progress(terms.seed)
-        )
-        scores[held] = network.outputs(table.examples.inputs)[held]
-        return Member(network, 1 / 3, kind.name)
 
-    return Found(tuple(TEAM.map(train, range(3), terms.n_jobs)), rows[folds >= 0], scores[folds >= 0], "")
+def _extended(trials: Trials, kind: Kind, effort: Effort) -> Kind:
+    improving = all(trained.still_improving for trained in trials.results[kind].values())
+    return longer(kind, effort) if isinstance(kind, Embedded) and improving else kind
+
+
+def _calibrated(network: Network, blend: Blend) -> Network:
+    """With the blend's sharpness and shifts in its last layer, so that the members' weights add up to 1."""
+    flat = network.weights.copy()
+    last = network.architecture.matrices(flat)[-1]
+    last *= blend.weights.sum()
+    last[-1] += blend.shifts
+    return network.with_weights(flat)

@@ -1,45 +1,72 @@
-"""The encoded training rows, and what members want to know about their columns."""
+"""The encoded training rows, and what the search wants to know about them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ranvier.data.links import Link
 from ranvier.engine.codes import Loss
-from ranvier.engine.examples import Examples
+from ranvier.engine.examples import Examples, Inputs
 
-# Statistics come from evenly spaced rows that hold about this many values.
-_SAMPLED_VALUES = 20_000_000
-_SAMPLED_ROWS = 100_000
+_FEWEST_PARTS = 5
+# More held-out rows, or scores for them, would add time and tell nothing new.
+_MOST_HELD_ROWS, _MOST_HELD_SCORES = 20_000, 2_000_000
+# Relevance is judged on evenly spaced rows that hold about this many values.
+_SAMPLED_VALUES = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     examples: Examples  # in float32
     n_outputs: int
+    link: Link
     groups: np.ndarray  # for each row, the first of those that must stay on one side of a split
+    weight_unit: float  # the sample weight that a row weight of 1 stands for
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Those with any weight."""
+        weights = self.examples.weights
+        return np.arange(self.groups.size) if weights is None else np.flatnonzero(weights)
 
     @property
     def n_rows(self) -> int:
-        return self.examples.inputs.shape[0]
+        return self.rows.size
+
+    @cached_property
+    def n_groups(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.groups[self.rows])))
 
     @property
     def n_inputs(self) -> int:
         return self.examples.inputs.shape[1]
 
     @property
+    def filled_per_row(self) -> float:
+        return max(self.examples.inputs.values.size / self.groups.size, 1)
+
+    @property
     def has_classes(self) -> bool:
-        return self.examples.loss is not Loss.squared_error
+        return self.link != "identity"
 
     @cached_property
     def precise(self) -> Examples:
         """The examples in float64."""
         inputs, targets, loss, _, weights = self.examples
         inputs = inputs._replace(values=inputs.values.astype(float))
-        return Examples(
-            inputs, targets.astype(float), loss, 0, None if weights is None else weights.astype(float)
-        )
+        weights = None if weights is None else weights.astype(float)
+        return Examples(inputs, targets.astype(float), loss, weights=weights)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Of what each output should give."""
+        targets, weights = self.examples.targets[self.rows], self.weights(self.rows)
+        if self.examples.loss is Loss.softmax:
+            return np.bincount(targets[:, 0].astype(int), weights, self.n_outputs) / weights.sum()
+        return np.ma.average(np.ma.masked_invalid(targets), axis=0, weights=weights).filled(0)
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         weights = self.examples.weights
@@ -48,9 +75,19 @@ class Table:
     def wanted(self, rows: np.ndarray) -> np.ndarray:
         """What each output should give, with NaN for a blank."""
         targets = self.examples.targets[rows]
-        return (
-            targets == np.arange(self.n_outputs) if self.examples.loss is Loss.softmax else targets
-        ).astype(float)
+        is_number = self.examples.loss is Loss.softmax
+        return (targets == np.arange(self.n_outputs) if is_number else targets).astype(float)
+
+    def parts(self, fewest: int, random: np.random.Generator) -> np.ndarray:
+        """For each of `rows`, the part it is held out in. Classes are spread evenly; copies stay together."""
+        most_rows = min(_MOST_HELD_ROWS, _MOST_HELD_SCORES / self.n_outputs)
+        count = max(fewest, _FEWEST_PARTS, math.ceil(self.n_rows / most_rows))
+        firsts = random.permutation(np.flatnonzero(np.bincount(self.groups[self.rows])))
+        if self.has_classes:
+            firsts = firsts[np.argsort(self.examples.targets[firsts, 0], kind="stable")]
+        parts = np.zeros(self.groups.size, np.int32)
+        parts[firsts] = np.arange(firsts.size) % count
+        return parts[self.groups[self.rows]]
 
     @cached_property
     def _matrix(self) -> Any:
@@ -61,16 +98,23 @@ class Table:
 
         return csr_array((inputs.values, inputs.indices, inputs.starts), shape=inputs.shape)
 
-    def sample(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Some columns of some rows, as a dense matrix."""
+    def inputs(self, rows: np.ndarray) -> Inputs:
+        matrix = self._matrix[rows]
+        if not self.examples.inputs.sparse:
+            return Inputs.dense(matrix)
+        return Inputs(
+            matrix.shape, matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
+        )
+
+    def values(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Some inputs of some rows, as a dense matrix."""
         if self.examples.inputs.sparse:
             return self._matrix[rows][:, columns].toarray()
         return self._matrix[np.ix_(rows, columns)]
 
     def relevance(self, rows: np.ndarray) -> np.ndarray:
-        """For each input, how well it or its square explains the targets of `rows`, in units of chance."""
-        per_row = self.examples.inputs.values.size // self.n_rows + self.n_outputs
-        rows = rows[:: max(rows.size * per_row // _SAMPLED_VALUES, rows.size // _SAMPLED_ROWS) + 1]
+        """How well each input, or its square, explains the targets of `rows`. Chance gives about 1."""
+        rows = rows[:: int(rows.size * (self.filled_per_row + self.n_outputs)) // _SAMPLED_VALUES + 1]
         wanted = np.ma.masked_invalid(self.wanted(rows))
         wanted = (wanted - wanted.mean(axis=0)).filled(0)
         wanted /= np.sqrt((wanted**2).mean(axis=0).sum()) or 1
