@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("training", "accuracy", "second_order", "nnet", "choice", "assessment", "reading")
+BENCHMARKS = ("training", "accuracy", "second_order", "nnet", "choice", "assessment", "reading", "digits")
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks", description="Print the benchmarks as Markdown tables."

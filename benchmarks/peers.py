@@ -84,6 +84,24 @@ def _jax_scores(layers, X):
     return X @ layers[-1][0] + layers[-1][1]
 
 
+def adam_start(layers):
+    import jax
+
+    return layers, jax.tree.map(np.zeros_like, layers), jax.tree.map(np.zeros_like, layers), np.float32(1)
+
+
+def adam_step(state, gradients):
+    import jax
+    import jax.numpy as jnp
+
+    layers, means, squares, count = state
+    means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradients)
+    squares = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, squares, gradients)
+    rate = RATE * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
+    layers = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), layers, means, squares)
+    return layers, means, squares, count + 1
+
+
 @cache
 def _jax_epoch() -> Callable:
     import jax
@@ -94,13 +112,7 @@ def _jax_epoch() -> Callable:
 
     def epoch(state, X, y, batches):
         def step(state, rows):
-            layers, means, squares, count = state
-            gradients = jax.grad(loss)(layers, X[rows], y[rows])
-            means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradients)
-            squares = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, squares, gradients)
-            rate = RATE * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
-            layers = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), layers, means, squares)
-            return (layers, means, squares, count + 1), None
+            return adam_step(state, jax.grad(loss)(state[0], X[rows], y[rows])), None
 
         return jax.lax.scan(step, state, batches)[0]
 
@@ -115,8 +127,7 @@ def fit_jax(job: Job) -> Callable:
         ((random.uniform(-1, 1, shape) * np.sqrt(6 / sum(shape))).astype("f4"), np.zeros(shape[1], "f4"))
         for shape in pairwise(job.sizes)
     ]
-    state = layers, jax.tree.map(np.zeros_like, layers), jax.tree.map(np.zeros_like, layers), np.float32(1)
-    state, X, y = jax.device_put((state, job.X, job.y))
+    state, X, y = jax.device_put((adam_start(layers), job.X, job.y))
     for _ in range(job.epochs):
         # NumPy shuffles far faster than JAX's sort does.
         state = _jax_epoch()(state, X, y, random.permutation(len(y)).astype("i4").reshape(-1, job.batch))

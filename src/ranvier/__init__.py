@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ranvier.data.images.files import read_images
     from ranvier.data.reading import read_table
     from ranvier.errors import DataWarning, DivergenceError, InputError
     from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
+    from ranvier.estimators.convnet.estimator import ConvNetClassifier
     from ranvier.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
     from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
     from ranvier.estimators.nnet import NnetClassifier, NnetRegressor, nnet
     from ranvier.formats.checkpoint import Checkpoint
+    from ranvier.network.image_layers import AveragePool, Convolution, MaxPool
+    from ranvier.network.layers import Dense
     from ranvier.storage import load, save
     from ranvier.workflows.interface import assess, compare, partial_dependence, permutation_importance, tune
 
@@ -18,14 +22,19 @@ if TYPE_CHECKING:
 _HOMES = {
     "AutoClassifier": "estimators.auto.estimators",
     "AutoRegressor": "estimators.auto.estimators",
+    "AveragePool": "network.image_layers",
     "Checkpoint": "formats.checkpoint",
+    "ConvNetClassifier": "estimators.convnet.estimator",
+    "Convolution": "network.image_layers",
     "DataWarning": "errors",
+    "Dense": "network.layers",
     "DivergenceError": "errors",
     "EnsembleClassifier": "estimators.ensemble",
     "EnsembleRegressor": "estimators.ensemble",
     "InputError": "errors",
     "MLPClassifier": "estimators.mlp",
     "MLPRegressor": "estimators.mlp",
+    "MaxPool": "network.image_layers",
     "NnetClassifier": "estimators.nnet",
     "NnetRegressor": "estimators.nnet",
     "assess": "workflows.interface",
@@ -34,6 +43,7 @@ _HOMES = {
     "nnet": "estimators.nnet",
     "partial_dependence": "workflows.interface",
     "permutation_importance": "workflows.interface",
+    "read_images": "data.images.files",
     "read_table": "data.reading",
     "save": "storage",
     "tune": "workflows.interface",
@@ -42,14 +52,19 @@ _HOMES = {
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
+    "AveragePool",
     "Checkpoint",
+    "ConvNetClassifier",
+    "Convolution",
     "DataWarning",
+    "Dense",
     "DivergenceError",
     "EnsembleClassifier",
     "EnsembleRegressor",
     "InputError",
     "MLPClassifier",
     "MLPRegressor",
+    "MaxPool",
     "NnetClassifier",
     "NnetRegressor",
     "assess",
@@ -58,6 +73,7 @@ __all__ = [
     "nnet",
     "partial_dependence",
     "permutation_importance",
+    "read_images",
     "read_table",
     "save",
     "tune",

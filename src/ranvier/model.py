@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ranvier.data.encoder import Encoder, Raw
+from ranvier.data.images.encoder import ImageEncoder
 from ranvier.data.targets import Decoder, Numbers
 from ranvier.engine.examples import Inputs
 from ranvier.errors import InputError
@@ -37,7 +38,7 @@ class Predictor(ABC):
         return self.decoder.answer(self.estimate(X, n_jobs))
 
     def inputs(self, X: Any, n_jobs: int | None = None) -> Inputs:
-        """`X` is an array, a sparse matrix or a frame, or what `encoder.read` or this method made of one."""
+        """`X` is anything that `encoder.read` takes, or what that or this method made of it."""
         if isinstance(X, Inputs):
             return X
         raw = X if isinstance(X, Raw) else self.encoder.read(X)
@@ -58,6 +59,11 @@ class Predictor(ABC):
         return sum(network.weights.size for network in self.networks)
 
     def _require_matching_sizes(self) -> None:
+        image_shape = self.encoder.shape if isinstance(self.encoder, ImageEncoder) else None
+        if any(network.architecture.image_shape != image_shape for network in self.networks):
+            raise InputError(
+                "The network and the encoder must take images of one shape, or neither take any."
+            )
         for sizes in (network.architecture.sizes for network in self.networks):
             if (sizes[0], sizes[-1]) != (self.encoder.n_inputs, self.decoder.n_outputs):
                 raise InputError(
@@ -80,7 +86,7 @@ class Predictor(ABC):
 class Model(Predictor):
     """A predictor with one network."""
 
-    encoder: Encoder
+    encoder: Encoder | ImageEncoder
     network: Network
     decoder: Decoder
     posterior: Posterior | None = None

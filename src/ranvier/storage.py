@@ -9,6 +9,7 @@ from ranvier.errors import InputError
 from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
 from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
 from ranvier.estimators.checks import check_parameters
+from ranvier.estimators.convnet.estimator import ConvNetClassifier
 from ranvier.estimators.ensemble import EnsembleClassifier, EnsembleRegressor
 from ranvier.estimators.mlp import MLPClassifier, MLPRegressor
 from ranvier.estimators.nnet import NnetClassifier, NnetRegressor
@@ -22,6 +23,7 @@ ESTIMATORS: dict[str, Any] = {
     for estimator in (
         AutoClassifier,
         AutoRegressor,
+        ConvNetClassifier,
         EnsembleClassifier,
         EnsembleRegressor,
         MLPClassifier,

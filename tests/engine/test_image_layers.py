@@ -34,6 +34,8 @@ CASES = [
     ((8, 7, 1), [Convolution(32, 3, 1, 1, "tanh"), AveragePool(3), Convolution(130, 2, 1, 1), MaxPool()]),
     ((6, 9, 1), [Convolution(1, 1), Convolution(2, 2, activation="tanh"), MaxPool(2, 1), MaxPool(2, 3)]),
     ((1, 1, 5), [Convolution(64, 3, 1, 1, "tanh"), Convolution(5, 2, 1, 1)]),
+    ((15, 17, 2), [Convolution(2, 3, 1, 1), Convolution(1, 4), Convolution(3, 5, 2, 3, "tanh")]),
+    ((16, 24, 1), [Convolution(2, 3, 1, 1), Convolution(1, 5, 1, 2), Convolution(2, 5, 2, 2, "tanh")]),
     ((4, 5, 3), [MaxPool()]),
     ((3, 2, 1), []),
 ]

@@ -32,6 +32,7 @@ NUMBERS = [0, 1, -1, 2, 3, 64, 0.5, -0.5, 1e-320, 1e308, 10**5, 2**31, 2**32, 2*
 WORDS = ["", "x", "\0", "\ud800", "number", "category", "date", "time", "ignored", "weekday", "exp", "selu"]
 WORDS += ["Classes", "Numbers", "MLPRegressor", "MLPClassifier", "validation_loss", "adam", "lbfgs"]
 WORDS += ["NnetClassifier", "NnetRegressor", "cut_logistic", "softmax", "one_unit", "portions"]
+WORDS += ["ConvNetClassifier", "Encoder", "ImageEncoder", "Convolution", "MaxPool", "AveragePool", "Dense"]
 WORDS += ["log", "poly", "scale", "is", "^", "ifelse", "factor", "colour", "width", "seen (weekday)"]
 WORDS += [
     "<U1",
@@ -155,7 +156,9 @@ def use_model(path, X):
             raise
         return False
     with warnings.catch_warnings(action="ignore"), suppress(InputError):
-        if not hasattr(estimator, "n_layers_"):  # a committee
+        if hasattr(estimator, "image_shape_"):
+            assert len(estimator.predict([np.pad(X[0], 2), X.max() - X[0]])) == 2
+        if not hasattr(estimator, "n_layers_"):  # a committee, or a network for images
             assert len(estimator.predict(X)) == len(X)
             return True
         assert len(estimator.coefs_) == estimator.n_layers_ - 1

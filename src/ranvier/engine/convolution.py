@@ -15,36 +15,32 @@ _WINDOWS_AT_ONCE = 2 * TILE_ROWS
 
 
 @inlined
-def forward(work: Work, op: Record, source: Pointer, target: Pointer) -> None:
-    weights = work.weights + op.weights
-    origins, offsets = work.tables + op.origins, work.tables + op.offsets
-    bias, channels = weights + op.inputs * op.stride, op.channels
-    gathered_product(
-        source,
-        origins,
-        offsets,
-        weights,
-        op.stride,
-        bias,
-        0,
-        target,
-        channels,
-        op.pixels,
-        op.inputs,
-        channels,
-    )
+def forward(work: Work, op: Record, source: Pointer, target: Pointer, spare: Pointer) -> None:
+    weights, pairs = work.weights + op.weights, work.tables + op.pairs
+    for copy in range(op.copies):
+        spare[pairs[2 * copy + 1]] = weights[pairs[2 * copy]]
+    weights = spare if op.copies else weights
+    rows, columns = work.tables + op.run_origins, work.tables + op.run_offsets
+    stride, inputs, units = op.run_stride, op.run_inputs, op.run_channels
+    bias = weights + inputs * stride
+    gathered_product(source, rows, columns, weights, stride, bias, 0, target, units, op.runs, inputs, units)
 
 
 @inlined
-def add_gradient(work: Work, op: Record, source: Pointer, deltas: Pointer, sums: Pointer) -> None:
+def add_gradient(
+    work: Work, op: Record, source: Pointer, deltas: Pointer, sums: Pointer, spare: Pointer
+) -> None:
     """The forward product with its two tables exchanged: a row for each weight, summed over the pixels."""
-    origins, offsets = work.tables + op.origins, work.tables + op.offsets
-    out, stride, channels = sums + op.weights, op.stride, op.channels
-    gathered_product(
-        source, offsets, origins, deltas, channels, out, stride, out, stride, op.inputs, op.pixels, channels
-    )
-    one, bias = work.zeros + work.settings.widest, out + op.inputs * stride
-    product(one, 0, 0, deltas, bias, 0, bias, channels, 1, op.pixels, channels)
+    rows, columns = work.tables + op.run_offsets, work.tables + op.run_origins
+    stride, inputs, units = op.run_stride, op.run_inputs, op.run_channels
+    total, pairs = sums + op.weights, work.tables + op.pairs
+    out = spare if op.copies else total
+    clear(spare, (inputs + 1) * stride if op.copies else 0)
+    gathered_product(source, rows, columns, deltas, units, out, stride, out, stride, inputs, op.runs, units)
+    one, bias = work.zeros + work.settings.widest, out + inputs * stride
+    product(one, 0, 0, deltas, bias, 0, bias, units, 1, op.runs, units)
+    for copy in range(op.copies):
+        total[pairs[2 * copy]] += spare[pairs[2 * copy + 1]]
 
 
 @emitted

@@ -15,7 +15,7 @@ class Pixels(NamedTuple):
 
     centres: np.ndarray
     factors: np.ndarray
-    distortion: tuple[float, ...] = ()  # for training steps only, in the fields of `warp.DISTORTION`
+    distortion: tuple[float, ...] = ()  # for training steps only, a `warp.Distortion`
 
 
 class Inputs(NamedTuple):

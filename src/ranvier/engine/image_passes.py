@@ -138,7 +138,8 @@ def forward(work: Work, images: ImageWork, rows: Pointer, first: int, count: int
                 for line in range(op.lines):
                     pad_row(source + line * op.line, op.line, target + (op.offsets + line * op.line_stride))
             elif op.kind == CONVOLVE:
-                convolution.forward(work, op, source, images.frames + op.target if op.fleeting else target)
+                target = images.frames + op.target if op.fleeting else target
+                convolution.forward(work, op, source, target, notes)
             elif op.kind == ACTIVATE_MAPS:
                 activate(target, notes, op.target_size, op.activation, keep)
                 dropout = op.dropout * settings.dropout_share
@@ -172,7 +173,7 @@ def backward(work: Work, images: ImageWork, first: int, count: int) -> None:
                 for line in range(op.lines):
                     pad_row(above + (op.offsets + line * op.line_stride), op.line, below + line * op.line)
             elif op.kind == CONVOLVE:
-                convolution.add_gradient(work, op, frame + op.source, above, sums)
+                convolution.add_gradient(work, op, frame + op.source, above, sums, deltas + op.notes)
                 if op.mirror < 0:
                     break
                 convolution.backward(work, op, above, below)

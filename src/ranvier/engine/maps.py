@@ -6,7 +6,7 @@ pixel. Kernels write pixels in rising order, which mends that, and each map has 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ MAP_OPERATION = np.dtype(
         ("kind", np.int64),
         ("source", np.int64),  # places in a frame
         ("target", np.int64),
-        ("notes", np.int64),  # for the way back: an activation's slopes, or which pixel won each window
+        ("notes", np.int64),  # an activation's slopes, a pooling's winners, or the weights of a run
         ("source_size", np.int64),
         ("target_size", np.int64),
         ("fleeting", np.int64),  # the maps between a convolution and a pooling are not kept
@@ -37,12 +37,21 @@ MAP_OPERATION = np.dtype(
         ("stride", np.int64),
         ("mirror", np.int64),  # -1 where no weights lie below
         ("mirror_stride", np.int64),
+        ("runs", np.int64),  # of pixels that a convolution works out together; mostly one pixel each
+        ("run_channels", np.int64),
+        ("run_origins", np.int64),
+        ("run_inputs", np.int64),
+        ("run_offsets", np.int64),
+        ("run_stride", np.int64),
+        ("copies", np.int64),  # of weights, for runs of several pixels
+        ("pairs", np.int64),  # in the tables: for each copy, the weight's place and its own
         ("activation", np.int64),
         ("dropout", np.float64),
     ]
 )
 # The largest of their values is their value of the largest.
 _RISING = (Activation.logistic, Activation.tanh, Activation.relu, Activation.selu)
+_COST_OF_A_COPY = 3  # of one weight, in multiply-adds of a vector
 
 Shape = tuple[int, int, int]  # height, width, channels
 
@@ -75,11 +84,39 @@ class Maps:
         _, width, below = self._shape
         line = window.size * below
         offsets = np.add.outer(np.arange(window.size) * width * below, np.arange(line))
-        mirrored = bool(self._plan.blocks)
-        block = self._plan.add_filters(offsets.size, channels, mirrored)
+        block = self._plan.add_filters(offsets.size, channels, mirrored=bool(self._plan.blocks))
         details = {"weights": block.offset, "stride": block.stride, "lines": window.size, "line": line}
         details |= {"mirror": -1 if block.mirror is None else block.mirror, "line_stride": width * below}
         self._slide(CONVOLVE, window, offsets, channels, mirror_stride=block.source.stride, **details)
+        self._join_pixels(self._operations[-1], offsets, window.stride * below)
+
+    def _join_pixels(self, op: dict[str, Any], offsets: np.ndarray, step: int) -> None:
+        """Where few channels leave lanes idle, work out a run of neighbouring pixels in one vector.
+
+        That is a convolution too: with a wider window, and a shifted copy of the weights for each pixel.
+        """
+        lanes, (_, width, channels) = self._plan.lanes, self._shape
+        run = max(n for n in range(1, max(lanes // channels, 1) + 1) if width % n == 0)
+        shifted = np.add.outer(np.arange(run) * step, offsets.ravel())
+        wide, rows = np.unique(shifted, return_inverse=True)
+        pixels, copies = op["pixels"], run * (offsets.size + 1) * channels
+        if pixels // run * wide.size + _COST_OF_A_COPY * copies >= pixels * offsets.size:
+            op |= {f"run_{name}": op[name] for name in ("origins", "offsets", "inputs", "channels", "stride")}
+            op["runs"] = pixels
+            return
+        rows = np.column_stack([rows.reshape(run, -1), np.full(run, wide.size)])  # then the biases
+        places = rows[:, :, None] * lanes + np.arange(run * channels).reshape(run, 1, channels)
+        weights = np.add.outer(np.arange(offsets.size + 1) * op["stride"], np.arange(channels))
+        pairs = np.stack(np.broadcast_arrays(weights, places), axis=-1)
+        add = self._plan.add_table
+        op |= {"run_origins": add(self._plan.tables[op["origins"] :][:pixels:run]), "run_offsets": add(wide)}
+        op |= {
+            "runs": pixels // run,
+            "run_inputs": wide.size,
+            "run_channels": run * channels,
+            "run_stride": lanes,
+        }
+        op |= {"copies": copies, "pairs": add(pairs), "notes": self._reserve((wide.size + 1, lanes, 1))}
 
     def pool(self, kind: int, window: Window) -> None:
         operations, (_, width, channels) = self._operations, self._shape

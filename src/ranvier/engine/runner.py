@@ -67,8 +67,12 @@ class Sweeper:
             batch = min(
                 max(_FREE_BATCH_BYTES // (row_bytes * 48), 4) * 48, _LARGEST_FREE_BATCH_BYTES // row_bytes
             )
-            if maps and maps.cost:
-                batch = min(batch, max(_COST_PER_CALL // maps.cost, 2 * image_passes.GROUP))
+            if maps:
+                batch = min(batch, max(_COST_PER_CALL // (maps.cost + 1), 2 * image_passes.GROUP))
+            if (
+                maps and stage < LEARN
+            ):  # Here the batch changes no result, and a few groups keep a thread busy.
+                batch = min(batch, 4 * image_passes.GROUP * thread_limit(n_jobs))
         self.batch = batch = max(min(batch, n_rows), 1)
 
         share = inputs.values.size / max(n_rows * n_inputs, 1)

@@ -6,7 +6,7 @@ The original lies on a *canvas* with a rim of zeros, which is what shows beyond 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,18 @@ _SHIFT_X, _SHIFT_Y, _TURN, _SCALE_X, _SCALE_Y, _FLIP, _ELASTIC = range(7)
 # Ink that is nearly a level line has no slant to speak of.
 _STEEPEST_SLANT = 1.0
 
-DISTORTION = np.dtype([(name, np.float64) for name in ("shift", "rotation", "scale", "elastic", "flip")])
+
+class Distortion(NamedTuple):
+    """How far each random change may go, either way. Lengths are shares of the image's side."""
+
+    shift: float = 0.0
+    rotation: float = 0.0  # in degrees
+    scale: float = 0.0  # of the width and of the height, each on its own
+    elastic: float = 0.0  # how far each knot moves by itself
+    flip: float = False  # mirror half of the images from left to right
+
+
+DISTORTION = np.dtype([(name, np.float64) for name in Distortion._fields])
 
 
 def warp_memory(height: int, width: int, channels: int) -> int:
@@ -132,7 +143,7 @@ def _deskew_each(images: np.ndarray, memory: np.ndarray) -> None:
             _warp(image, height, width, channels, start_of(memory))
 
 
-def distorted(images: np.ndarray, how: tuple[float, ...], random: np.random.Generator) -> np.ndarray:
+def distorted(images: np.ndarray, how: Distortion, random: np.random.Generator) -> np.ndarray:
     """A float32 copy of (n, h, w, c) images on a background of 0, distorted as training would."""
     images = np.array(images, np.float32, order="C")
     memory = np.zeros(warp_memory(*images.shape[1:]), images.dtype)

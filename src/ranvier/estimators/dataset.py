@@ -31,7 +31,18 @@ class Dataset(NamedTuple):
     def read(
         cls, X: Any, y: Any, sample_weight: Any, read_answers: Callable[[Any, int], Answers]
     ) -> "Dataset":
-        X = as_source(X)
+        return cls.of(as_source(X), y, sample_weight, read_answers, stacklevel=5)
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        read_answers: Callable[[Any, int], Answers],
+        stacklevel: int = 3,
+    ) -> "Dataset":
+        """For an `X` that has been checked already."""
         values, known, names = read_answers(y, X.shape[0])
         weights = read_weights(sample_weight, X.shape[0])
         present = known if weights is None else known & (weights > 0)
@@ -41,7 +52,7 @@ class Dataset(NamedTuple):
             warnings.warn(
                 f"{np.count_nonzero(~known):,} of {known.size:,} rows have no target, and are skipped.",
                 DataWarning,
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
         dataset = cls(X, values, weights, names)
         return dataset if present.all() else dataset.take(np.flatnonzero(present))

@@ -9,10 +9,13 @@ import numpy as np
 
 from ranvier import limits
 from ranvier.errors import InputError
+from ranvier.network.image_layers import AveragePool, Convolution, MaxPool
+from ranvier.network.layers import Dense
 
 TAG = "$kind"
 
 _PLAIN = {type(None), bool, int, float, str}
+_LAYERS = {layer.__name__: layer for layer in (AveragePool, Convolution, Dense, MaxPool)}
 _DTYPE = re.compile(r"\|(b1|i1|u1|O|S[1-9]\d*)|<([iuf][248]|U[1-9]\d*|[Mm]8\[[A-Za-z]{1,2}\])|T")
 # A text dtype may be wider than its longest item, but each prediction is as wide, so not without bound.
 _SPARE_CHARACTERS = 1024
@@ -34,6 +37,8 @@ def to_json(value: Any) -> Any:
         return array_to_json(value) if is_narrow else to_json(value.tolist())
     if isinstance(value, bytes):
         return {TAG: "bytes", "text": value.hex()}
+    if type(value) in _LAYERS.values():
+        return {TAG: "layer", "name": type(value).__name__, "fields": to_json(vars(value))}
     if isinstance(value, Mapping):
         if TAG not in value and all(type(key) is str for key in value):
             return {key: to_json(item) for key, item in value.items()}
@@ -59,6 +64,8 @@ def from_json(data: Any) -> Any:
             return float(text)
         case {"$kind": "bytes", "text": str(text)}:
             return bytes.fromhex(text)
+        case {"$kind": "layer", "name": str(name), "fields": dict(fields)} if name in _LAYERS:
+            return _LAYERS[name](**from_json(fields))
         case {"$kind": "tuple", "items": list(items)}:
             return tuple(from_json(items))
         case {"$kind": "dict", "items": list(items)}:

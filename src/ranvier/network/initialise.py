@@ -8,6 +8,9 @@ from ranvier.network.network import Architecture, Network
 # Where each function is steep, and how far from zero evenly spread, standardised values reach.
 _GAINS = {"tanh": 2, "logistic": 4}
 _STANDARD_REACH = np.sqrt(3)
+_IMAGE_VARIANCE = 0.72
+# Output weights this much smaller start all classes as about equally likely.
+_QUIET_START = 0.1
 
 
 def random_network(
@@ -29,4 +32,14 @@ def random_network(
         length = gain * 0.7 * biases.size ** (1 / len(weights))
         weights *= length / _STANDARD_REACH / np.linalg.norm(weights, axis=0)
         biases[:] = np.linspace(-length, length, biases.size + 2)[1:-1] * np.sign(weights[0])
+    return Network(architecture, flat)
+
+
+def image_network(architecture: Architecture, dtype: np.dtype, random: np.random.Generator) -> Network:
+    """Normal weights whose variance goes by the inputs of a unit alone, as LeCun's does, and no biases."""
+    flat = random.standard_normal(architecture.n_weights, np.float32).astype(dtype, copy=False)
+    for matrix in architecture.matrices(flat):
+        matrix *= np.sqrt(_IMAGE_VARIANCE / (len(matrix) - 1))
+        matrix[-1] = 0
+    matrix *= _QUIET_START
     return Network(architecture, flat)

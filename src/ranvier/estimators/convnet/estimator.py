@@ -1,0 +1,211 @@
+"""The scikit-learn contract around a network for images."""
+
+import math
+import warnings
+from contextlib import ExitStack
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+
+from ranvier.data.encoder import Raw
+from ranvier.data.images.arrays import Images, as_images
+from ranvier.data.images.encoder import ImageEncoder
+from ranvier.data.targets import Classes, distinct_labels
+from ranvier.engine.codes import Loss
+from ranvier.engine.warp import Distortion
+from ranvier.errors import DataWarning, InputError
+from ranvier.estimators import checks
+from ranvier.estimators.answers import read_labels
+from ranvier.estimators.base import Classifier
+from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
+from ranvier.estimators.convnet import architectures
+from ranvier.estimators.convnet.augmentation import AUGMENT, choose_distortion
+from ranvier.estimators.convnet.recipes import recipe_for
+from ranvier.estimators.dataset import Dataset
+from ranvier.estimators.problems import LossChoice, Part, build_problem
+from ranvier.estimators.watchers import print_iteration, progress_bar
+from ranvier.formats.checkpoint import Checkpoint
+from ranvier.model import Model
+from ranvier.network.image_layers import ImageLayer
+from ranvier.network.initialise import image_network
+from ranvier.network.layers import Dense
+from ranvier.solvers import require_room, solve
+from ranvier.solvers.monitor import Watcher
+from ranvier.solvers.problem import Problem
+from ranvier.solvers.progress import Progress
+from ranvier.solvers.recipe import STOCHASTIC, Recipe, float_type
+
+_LAYERS = checks.Allowed(
+    "a list of Convolution, MaxPool, AveragePool and Dense layers",
+    lambda value: (
+        isinstance(value, list | tuple) and all(isinstance(item, ImageLayer | Dense) for item in value)
+    ),
+)
+_PAIR = checks.Allowed(
+    "two such, (height, width)",
+    lambda value: isinstance(value, list | tuple) and len(value) == 2 and all(map(checks.COUNT.holds, value)),
+)
+
+
+@dataclass(repr=False, eq=False)
+class ConvNetClassifier(Classifier):
+    """A convolutional network for small images, grey or colour. docs/images.md describes the parameters.
+
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits()
+    >>> model = ConvNetClassifier(random_state=0).fit(digits.images[:300], digits.target[:300])
+    >>> model.predict(digits.images[300:303]).tolist()
+    [7, 3, 5]
+    """
+
+    architecture: Any = "compact"
+    _: KW_ONLY
+    image_size: Any = None
+    augment: Any = "auto"
+    deskew: bool = False
+    solver: str = "adamw"
+    max_iter: int | None = None
+    batch_size: int | None = None
+    learning_rate_init: float | None = None
+    weight_decay: float | None = None
+    label_smoothing: float = 0.1
+    class_weight: dict[Any, float] | str | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+    progress: bool = False
+    n_jobs: int | None = None
+
+    _rules: ClassVar[dict[str, checks.Allowed]] = {
+        "architecture": checks.one_of(architectures.NAMES) | _LAYERS,
+        "image_size": checks.NONE | checks.COUNT | _PAIR,
+        "augment": AUGMENT,
+        "deskew": checks.FLAG,
+        "solver": checks.one_of([*STOCHASTIC, "lbfgs"]),
+        "max_iter": checks.NONE | checks.COUNT,
+        "batch_size": checks.NONE | checks.COUNT,
+        "learning_rate_init": checks.NONE | checks.POSITIVE,
+        "weight_decay": checks.NONE | checks.NOT_NEGATIVE,
+        "label_smoothing": checks.SHARE,
+        "class_weight": CLASS_WEIGHT,
+        "random_state": checks.SEED,
+        "verbose": checks.FLAG | checks.INTEGER,
+        "progress": checks.FLAG,
+        "n_jobs": checks.JOBS,
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Self:
+        """Train on images `X` and their classes `y`.
+
+        `X` is (n, height, width) or (n, height, width, channels), a list of images of any sizes, or a
+        matrix of flattened square images. `X_val` and `y_val` are scored after each epoch, and change
+        nothing. With a `checkpoint`, training is saved as it goes, and can be resumed.
+        """
+        checks.check_parameters(self, self._rules)
+        if (X_val is None) != (y_val is None):
+            raise InputError("X_val and y_val must be given together.")
+        data = Dataset.of(_unflattened(as_images(X)), y, sample_weight, read_labels)
+        progress = Progress(checks.draw_seed(self.random_state))
+        if checkpoint:
+            settings = {**self.get_params(), "verbose": None, "progress": None, "n_jobs": None}
+            progress = checkpoint.begin(joblib.hash([settings, *data]), progress)
+        model = self._starting_model(data, progress.seed)
+        if checkpoint:
+            checkpoint.check_network(model.network, progress)
+        problem = self._problem(model, data, X_val, y_val, progress)
+        recipe = recipe_for(self, len(data.y))
+        self._restore(replace(model, network=self._train(problem, recipe, progress, checkpoint)), progress)
+        return self
+
+    def _starting_model(self, data: Dataset, seed: int) -> Model:
+        multilabel = data.y.ndim == 2
+        labels = np.arange(data.y.shape[1]) if multilabel else distinct_labels(data.y)[0]
+        decoder = Classes.of(labels, multilabel, names=data.names)
+        shape = architectures.image_shape(self.architecture, self.image_size, data.X)
+        architecture = architectures.build(self.architecture, shape, decoder.n_outputs)
+        require_room(self.solver, architecture)
+        network = image_network(architecture, float_type(self.solver), np.random.default_rng(seed))
+        return Model(ImageEncoder.of(data.X, shape, bool(self.deskew)), network, decoder)
+
+    def _problem(self, model: Any, data: Dataset, X_val: Any, y_val: Any, progress: Progress) -> Problem:
+        decoder, validation = model.decoder, None
+        plain = Part(Raw(data.X, len(data.X), None), decoder.encode(data.y), data.weights)
+        if X_val is not None:
+            raw = model.encoder.read(X_val, type(self).__name__)
+            held = Dataset.of(raw.values, y_val, None, read_labels).with_target_order(decoder.names)
+            validation = Part(Raw(held.X, len(held.X), None), decoder.encode(held.y), None)
+        training = weigh_classes(self.class_weight, decoder, plain, plain)
+        loss = LossChoice(Loss[decoder.link], self.label_smoothing)
+        problem = build_problem(model, loss, training, validation, self.n_jobs)
+
+        examples, distortion = problem.training.examples, Distortion()
+        inputs = examples.inputs
+        if self.solver in STOCHASTIC:
+            images = inputs.values.reshape(-1, *model.encoder.shape)
+            distortion = choose_distortion(self.augment, model.encoder, images, plain.encoded)
+        elif self.augment and self.augment not in ("auto", True):
+            raise InputError(
+                f"augment needs one of the solvers {', '.join(STOCHASTIC)}; got {self.solver!r}."
+            )
+        progress.state |= {name: float(size) for name, size in distortion._asdict().items()}
+        assert inputs.pixels
+        inputs = inputs._replace(pixels=inputs.pixels._replace(distortion=distortion))
+        return replace(problem, training=replace(problem.training, examples=examples._replace(inputs=inputs)))
+
+    def _train(
+        self, problem: Problem, recipe: Recipe, progress: Progress, checkpoint: Checkpoint | None
+    ) -> Any:
+        watchers: list[Watcher] = [print_iteration] if self.verbose else []
+        if checkpoint:
+            watchers.append(checkpoint.save_if_due)
+        with ExitStack() as stack:
+            if self.progress:
+                watchers.append(stack.enter_context(progress_bar(recipe.max_iter)))
+            network = solve(problem, recipe, progress, watchers)
+        if checkpoint:
+            checkpoint.save(progress)
+        return network
+
+    def _restore(self, model: Any, progress: Progress) -> None:
+        if not isinstance(model, Model) or not isinstance(model.encoder, ImageEncoder):
+            raise InputError(f"A {type(self).__name__} has one network, which takes images.")
+        super()._restore(model, progress)
+        self.layers_, self.image_shape_ = model.network.architecture.layers, model.encoder.shape
+        self.augment_ = {name: progress.state.get(name, 0.0) for name in Distortion._fields}
+        self.n_iter_, self.stop_reason_, self.loss_curve_ = (
+            progress.iterations,
+            progress.stopped,
+            progress.losses,
+        )
+        self.validation_loss_curve_ = progress.validation_losses or None
+        self.validation_scores_ = progress.validation_scores or None
+
+
+def _unflattened(images: np.ndarray) -> Images:
+    if images.ndim != 2:
+        return images
+    if (side := math.isqrt(width := images.shape[1])) ** 2 == width:
+        return images.reshape(-1, side, side, 1)
+    warnings.warn(
+        f"Rows of {width:,} values make no square, so each is taken as an image one pixel high. "
+        "Reshape X to (n, height, width) or (n, height, width, channels).",
+        DataWarning,
+        stacklevel=3,
+    )
+    return images[:, None, :, None]
