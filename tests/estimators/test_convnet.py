@@ -30,7 +30,7 @@ from ranvier.estimators.convnet.augmentation import PRESETS
 DIGITS = load_digits()
 X, y = DIGITS.images[:300], DIGITS.target[:300]
 NEW_X, NEW_Y = DIGITS.images[1300:], DIGITS.target[1300:]
-LAYERS = [Convolution(8, 3, activation="relu"), AveragePool(), Dense(20, "tanh", 0.1)]
+LAYERS = [Convolution(np.int64(8), 3, activation="relu"), AveragePool(), Dense(20, "tanh", 0.1)]
 
 
 def small(**settings):
@@ -219,6 +219,11 @@ def test_bytes_are_never_all_turned_into_floats():
 def test_bad_settings_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         small(**settings).fit(X, y)
+
+
+def test_channels_first_are_refused():
+    with pytest.raises(InputError, match="Channels must come last"):
+        small().fit(X[:, None], y)
 
 
 def test_divergence_is_an_error():

@@ -11,10 +11,11 @@ from ranvier import limits
 from ranvier.engine.codes import Activation
 from ranvier.engine.maps import AVERAGE_POOL, MAX_POOL, Maps, Shape, Window
 from ranvier.errors import InputError
-from ranvier.network.layers import check_activation
+from ranvier.network.layers import check_activation, use_plain_numbers
 
 
 def _require_whole(layer: Any, **lowest: int) -> None:
+    use_plain_numbers(layer)
     for name, low in lowest.items():
         if type(value := getattr(layer, name)) is not int or not low <= value <= limits.MAX_MAP_VALUES:
             raise InputError(

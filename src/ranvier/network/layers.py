@@ -10,6 +10,13 @@ from ranvier.engine.plan import UNIT_ROWS, Buffer, Plan
 from ranvier.errors import InputError
 
 
+def use_plain_numbers(layer: object) -> None:
+    """NumPy's integers, as a grid of settings may hold, could overflow in the sums that check sizes."""
+    for name, value in vars(layer).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(layer, name, value.item())
+
+
 def check_activation(activation: str, dropout: float) -> None:
     if not isinstance(activation, str) or activation not in Activation.__members__:
         raise InputError(
@@ -28,6 +35,7 @@ class Dense:
     dropout: float = 0.0
 
     def __post_init__(self) -> None:
+        use_plain_numbers(self)
         if type(self.units) is not int or self.units < 1:
             raise InputError(f"A layer needs a whole number of units above 0, got {self.units!r}.")
         check_activation(self.activation, self.dropout)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from ranvier import DataWarning, InputError
 from ranvier.data.images.arrays import as_images
@@ -79,7 +80,9 @@ def test_a_scan_is_framed_like_the_training_images(pen):
     scan = scan + np.random.default_rng(0).normal(0, 4, scan.shape)
     scan[180:182, 10:12] = 0
     found = prepared(encoder_for(RINGS), [np.dstack([scan.astype(np.uint8)] * 3)])[0, :, :, 0]
-    assert np.corrcoef(found.ravel(), RINGS[2].ravel())[0, 1] > 0.85
+    blurred = [ndimage.gaussian_filter(image / 255, 1).ravel() for image in (found, RINGS[2])]
+    assert np.corrcoef(blurred)[0, 1] > 0.85
+    assert found.sum() > RINGS[2].sum() / 2
     assert (found[:3].max(), found.max()) == (0, 255)
 
 

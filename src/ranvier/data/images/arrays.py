@@ -24,7 +24,9 @@ def as_images(X: Any) -> np.ndarray:
     if isinstance(X, str | bytes | os.PathLike):
         raise InputError(f"X must hold images, not a name such as {X!r}. Read files with read_images.")
     is_list = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1)
-    if is_list and len(X) and _as_array(X[0]).ndim > 1:
+    if is_list and not len(X):
+        raise InputError("X must hold at least one image.")
+    if is_list and _as_array(X[0]).ndim > 1:
         images = [_four_dimensional(_as_pixels(_as_array(image)[None], at))[0] for at, image in enumerate(X)]
         if len({image.shape for image in images}) > 1:
             return np.fromiter(images, object, len(images))

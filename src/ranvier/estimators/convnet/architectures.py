@@ -8,6 +8,7 @@ import numpy as np
 
 from ranvier.data.images.arrays import Images
 from ranvier.engine.maps import Shape
+from ranvier.errors import InputError
 from ranvier.network.image_layers import Convolution, MaxPool
 from ranvier.network.layers import Dense
 from ranvier.network.network import Architecture, Layer
@@ -17,11 +18,18 @@ NAMES = ("compact", "lenet5", "lenet1989")
 _SIDES = {"lenet5": 28, "lenet1989": 16}
 # Larger images are shrunk to about this many pixels, unless `image_size` says otherwise.
 _MOST_PIXELS = 64 * 64
+# An "image" 1 or 3 pixels high, with this many columns and channels, has its channels first.
+_SMALLEST_SIDE = 8
 
 
 def image_shape(architecture: Any, image_size: Any, images: Images) -> Shape:
     """What the network takes. Of images of unequal size, the median size counts."""
     shapes = np.array([image.shape for image in images] if images.dtype == object else [images.shape[1:]])
+    if shapes[0, 0] in (1, 3) and shapes[0, 1:].min() >= _SMALLEST_SIDE:
+        raise InputError(
+            f"Channels must come last, but the images have the shape {tuple(shapes[0].tolist())}. "
+            "Use np.moveaxis(X, 1, -1)."
+        )
     if image_size is None and isinstance(architecture, str):
         image_size = _SIDES.get(architecture)
     if image_size is None:
@@ -66,12 +74,12 @@ def _compact(height: int, width: int) -> list[Layer]:
         side = layer.window.places(side)
 
     if side >= 24:
-        add(Convolution(32, 5, stride=1 if side <= 40 else 2, activation="relu"))
+        add(Convolution(32, 5, stride=1 if side <= 40 else 2, padding=2, activation="relu"))
     else:
         add(Convolution(32, 3, padding=1, activation="relu"))
     if side >= 14:
         add(MaxPool())
-    add(Convolution(32, 3, padding=1, activation="relu"))
+    add(Convolution(32, 3, padding=int(side < 12), activation="relu"))
     add(Convolution(64, 3, padding=int(side < 10), activation="relu"))
     if side >= 4:
         add(MaxPool())

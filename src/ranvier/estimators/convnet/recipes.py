@@ -18,7 +18,7 @@ class _Habits(NamedTuple):
 
 
 _HABITS = {
-    "compact": _Habits(16, 5e-3, 0.2),
+    "compact": _Habits(16, 4e-3, 0.2),
     "lenet5": _Habits(40, 5e-3, 0.1),
     "lenet1989": _Habits(60, 1e-2, 0.03),
 }
