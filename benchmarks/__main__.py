@@ -4,7 +4,18 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("training", "accuracy", "second_order", "nnet", "choice", "assessment", "reading", "digits")
+BENCHMARKS = (
+    "training",
+    "accuracy",
+    "auto",
+    "auto_speed",
+    "second_order",
+    "nnet",
+    "choice",
+    "assessment",
+    "reading",
+    "digits",
+)
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks", description="Print the benchmarks as Markdown tables."

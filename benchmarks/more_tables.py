@@ -45,4 +45,4 @@ if __name__ == "__main__":
         for table in read_more_tables()
         for model, make in TABLE_PEERS.items()
     ]
-    pd.DataFrame(rows).to_csv(PEERS, index=False, float_format="%.5g")
+    pd.DataFrame(rows).drop(columns="coverage").to_csv(PEERS, index=False, float_format="%.5g")

@@ -31,6 +31,7 @@ class Result(NamedTuple):
     error: float
     log_loss: float
     seconds: float
+    coverage: float = np.nan  # of 90% intervals, for a model that has them
 
 
 def read_tables(data: Path, names: list[str] | None = None) -> Iterator[Table]:
@@ -46,10 +47,10 @@ def read_peer(path: Path, model: str) -> dict[str, Result]:
     return {row.table: Result(row.error, row.log_loss, row.seconds) for row in peers.itertuples()}
 
 
-def score(table: Table, estimator: BaseEstimator) -> Result:
+def score(table: Table, estimator: BaseEstimator, most_folds: int = 3) -> Result:
     """Row i is in fold i mod 3. Small tables average the three folds; others test on fold 0."""
     results = []
-    for fold in range(3 if len(table.y) <= 2500 else 1):
+    for fold in range(most_folds if len(table.y) <= 2500 else 1):
         test = np.arange(len(table.y)) % 3 == fold
         start = time.perf_counter()
         model = clone(estimator).fit(table.X[~test], table.y[~test])
@@ -60,8 +61,16 @@ def score(table: Table, estimator: BaseEstimator) -> Result:
                 given = (model.predict_proba(table.X[test]) * (model.classes_ == wanted[:, None])).sum(axis=1)
                 results.append((np.mean(predicted != wanted), -np.log(given.clip(1e-15)).mean(), seconds))
             else:
-                results.append((np.sqrt(np.mean((predicted - wanted) ** 2)) / wanted.std(), np.nan, seconds))
+                error = np.sqrt(np.mean((predicted - wanted) ** 2)) / wanted.std()
+                results.append((error, np.nan, seconds, *_coverage(model, table.X[test], wanted)))
     return Result(*np.mean(results, axis=0))
+
+
+def _coverage(model: BaseEstimator, X: pd.DataFrame, wanted: np.ndarray) -> list[float]:
+    if not hasattr(model, "predict_interval"):
+        return []
+    low, high = model.predict_interval(X, 0.9).T
+    return [np.mean((low <= wanted) & (wanted <= high))]
 
 
 def ratio(ours: dict[str, Result], theirs: dict[str, Result], field: str = "error") -> float:

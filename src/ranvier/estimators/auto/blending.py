@@ -16,6 +16,8 @@ _SUM_FOR_CLASSES, _SUM_FOR_NUMBERS = 1, 30
 _UNSHIFTED = 10
 _SMALLEST_WEIGHT = 1e-4
 _TINY = 1e-15
+# Kinds are so alike that the first steps gain little, and SciPy's usual tolerance would stop at them.
+_STOPPING = {"ftol": 1e-12, "gtol": 1e-3, "maxiter": 100}
 
 
 class Blend(NamedTuple):
@@ -52,7 +54,7 @@ def blend(table: Table, rows: np.ndarray, scores: np.ndarray) -> Blend:
     start = np.r_[np.full(n_kinds, 1 / n_kinds), np.zeros(table.n_outputs)]
     shift = (None, None) if table.has_classes else (0, 0)
     bounds = [(_SMALLEST_WEIGHT, None)] * n_kinds + [shift] * table.n_outputs
-    best = minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    best = minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", options=_STOPPING).x
     return Blend(best[:n_kinds], best[n_kinds:])
 
 

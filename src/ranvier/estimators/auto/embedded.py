@@ -11,7 +11,7 @@ from ranvier.network.layers import Dense, Embedding, EmbeddingWeights
 from ranvier.network.network import Architecture, Network
 
 # Other inputs reach the network through the projection alone.
-MOST_COLUMNS, _MOST_EMBEDDED = 200, 100
+_MOST_COLUMNS, _MOST_EMBEDDED = 200, 100
 _PROJECTED = range(16, 65)
 _SCREENED = range(8, 33)
 _QUANTILE_ROWS, _LEVELLING_ROWS = 2048, 128
@@ -70,12 +70,12 @@ def _within(count: int, allowed: range) -> int:
 
 
 def _choose_columns(kind: Embedded, table: Table, rows: np.ndarray) -> np.ndarray:
-    if table.n_inputs <= MOST_COLUMNS and not kind.screened:
+    if table.n_inputs <= _MOST_COLUMNS and not kind.screened:
         return np.arange(table.n_inputs)
     relevance = table.relevance(rows)
     # The largest of this many squared normal values is seldom above twice the logarithm of their number.
     beyond_chance = int((relevance > 2 * math.log(table.n_inputs)).sum())
-    count = _within(beyond_chance, _SCREENED) if kind.screened else MOST_COLUMNS
+    count = _within(beyond_chance, _SCREENED) if kind.screened else _MOST_COLUMNS
     return np.argsort(-relevance, kind="stable")[:count]
 
 

@@ -92,7 +92,7 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(kinds=2, folds=2, width=0.6, epochs=0.25, fewest_steps=200, longer=1, exact_cost=0),
+    "quick": Effort(kinds=2, folds=2, width=0.6, epochs=0.35, fewest_steps=200, longer=1, exact_cost=0),
     "normal": Effort(kinds=4, folds=5, width=1, epochs=1, fewest_steps=400, longer=2, exact_cost=2e8),
     "thorough": Effort(kinds=4, folds=10, width=1.4, epochs=1.5, fewest_steps=1500, longer=3, exact_cost=2e9),
 }

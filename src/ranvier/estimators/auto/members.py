@@ -16,6 +16,7 @@ from ranvier.solvers.recipe import Recipe
 
 # The held-out rows are consulted this often. More often would fit their noise.
 _ITERATIONS = 16
+_FEWEST_STEPS_PER_ITERATION = 25
 _MOST_ROWS_PER_ITERATION = 200_000  # so that a time limit is seen in good time
 _BETA_2 = 0.95
 
@@ -54,7 +55,8 @@ def _embedded(
     problem = Problem(network, Sample(examples, rows), Sample(examples, held), paces=paces, n_jobs=n_jobs)
     batch = min(kind.batch, rows.size)
     steps = max(kind.epochs * rows.size / batch, kind.fewest_steps)
-    iterations = max(math.ceil(steps * batch / _MOST_ROWS_PER_ITERATION), _ITERATIONS)
+    usual = min(steps / _FEWEST_STEPS_PER_ITERATION, _ITERATIONS)
+    iterations = math.ceil(max(usual, steps * batch / _MOST_ROWS_PER_ITERATION))
     return problem, Recipe(
         "adamw",
         iterations,

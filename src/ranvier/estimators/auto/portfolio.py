@@ -11,6 +11,7 @@ from ranvier.estimators.auto.kinds import Effort, Embedded, Kind, Plain
 from ranvier.estimators.auto.table import Table
 
 _FEWEST_ROWS_TO_SPLIT = 10
+_FEW_ROWS = 60  # A fold of these is too small to stop by.
 # The kinds were tuned at about this many rows. More get larger batches, and fewer epochs and folds.
 _USUAL_ROWS = 5000
 _FEWEST_EPOCHS = 1 / 12  # of the usual number
@@ -47,6 +48,8 @@ def portfolio(table: Table, effort: Effort) -> list[Kind]:
         listed.append(replace(listed[0], name=f"screened {listed[0].name}", screened=True, projects=False))
     chosen: list[Kind] = [_sized(kind, table, effort) for kind in listed]
     room = (_MOST_EXACT_WEIGHTS - table.n_outputs) // (table.n_inputs + 1 + table.n_outputs)
+    if table.n_rows < _FEW_ROWS and effort.exact_cost:
+        chosen.append(kinds.PENALISED)
     exact = [kinds.LINEAR]
     if not table.has_classes and room >= _FEWEST_BAYESIAN_UNITS:
         exact.append(replace(kinds.BAYESIAN, hidden=(min(room, *kinds.BAYESIAN.hidden),)))

@@ -66,7 +66,7 @@ class Table:
         targets, weights = self.examples.targets[self.rows], self.weights(self.rows)
         if self.examples.loss is Loss.softmax:
             return np.bincount(targets[:, 0].astype(int), weights, self.n_outputs) / weights.sum()
-        return np.ma.average(np.ma.masked_invalid(targets), axis=0, weights=weights).filled(0)
+        return weights @ np.nan_to_num(targets) / (weights @ ~np.isnan(targets)).clip(1e-300)
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         weights = self.examples.weights

@@ -17,6 +17,7 @@ from ranvier.formats.checkpoint import Checkpoint
 from ranvier.network.network import Network
 from ranvier.solvers import require_room, solve
 from ranvier.solvers.monitor import Watcher
+from ranvier.solvers.problem import Sample
 from ranvier.solvers.progress import Progress
 
 _LATE_SHARE = 0.8
@@ -79,16 +80,21 @@ class Trials:
         )
         require_room(recipe.solver, problem.network.architecture)
         watchers = [self._keeping_time(kind, recipe.max_iter)]
+        if problem.validation:
+            watchers.append(_scoring_fairly(problem.network, problem.validation, terms.n_jobs))
         if checkpoint:
             progress = checkpoint.begin(terms.fingerprint, progress)
             checkpoint.check_network(problem.network, progress)
             watchers.append(checkpoint.save_if_due)
         network = solve(problem, recipe, progress, watchers)
+        if not problem.validation:
+            evaluate = Evaluator(network.plan, table.precise.inputs, terms.n_jobs)
+            progress.arrays["held_scores"] = evaluate(network.padded, held)[0]
+        scores = progress.arrays["held_scores"]
         if checkpoint:
-            progress.arrays = {"weights": network.weights}
+            progress.arrays = {"weights": network.weights, "held_scores": scores}
             checkpoint.save(progress)
         network = network.with_weights(network.weights.astype(np.float32))
-        scores = Evaluator(network.plan, table.examples.inputs, terms.n_jobs)(network.padded, held)[0]
         return Trained(network, scores, progress.kept_iteration > _LATE_SHARE * len(progress.losses))
 
     def _keeping_time(self, kind: Kind, iterations: int) -> Watcher:
@@ -104,3 +110,21 @@ class Trials:
             return due >= iterations
 
         return watch
+
+
+def _scoring_fairly(network: Network, held: Sample, n_jobs: int | None) -> Watcher:
+    """Keeps each held-out row's scores from the iteration that was best for the other rows.
+
+    At the iteration that is kept, the rows that chose it would look better than new ones will.
+    """
+    evaluate = Evaluator(network.plan, held.examples, n_jobs)
+
+    def watch(progress: Progress) -> None:
+        arrays = progress.arrays
+        scores, losses = evaluate(network.with_weights(arrays["average"]).padded, held.rows)
+        of_others = losses.sum(dtype=np.float64) - losses
+        better = of_others <= arrays.get("held_losses", of_others)
+        arrays["held_losses"] = np.where(better, of_others, arrays.get("held_losses", of_others))
+        arrays["held_scores"] = np.where(better[:, None], scores, arrays.get("held_scores", scores))
+
+    return watch
