@@ -75,7 +75,8 @@ FOR_NUMBERS = (
 PROJECTED = Embedded(
     "projected", (64,), "mish", rate=0.02, decay=0.01, epochs=16, batch=64, scale_pace=1, screened=True
 )
-BAYESIAN = Plain("bayesian", (16,), "gelu", "bayes", 100)
+BAYESIAN_FOR_CLASSES = Plain("bayesian", (4,), "gelu", "bayes", 30)
+BAYESIAN_FOR_NUMBERS = Plain("bayesian", (16,), "gelu", "bayes", 100)
 LINEAR = Plain("linear", (), "identity", "bayes", 40)
 PENALISED = Plain("penalised", (100,), "relu", "lbfgs", 200)
 

@@ -51,8 +51,9 @@ def portfolio(table: Table, effort: Effort) -> list[Kind]:
     if table.n_rows < _FEW_ROWS and effort.exact_cost:
         chosen.append(kinds.PENALISED)
     exact = [kinds.LINEAR]
-    if not table.has_classes and room >= _FEWEST_BAYESIAN_UNITS:
-        exact.append(replace(kinds.BAYESIAN, hidden=(min(room, *kinds.BAYESIAN.hidden),)))
+    if room >= _FEWEST_BAYESIAN_UNITS:
+        bayesian = kinds.BAYESIAN_FOR_CLASSES if table.has_classes else kinds.BAYESIAN_FOR_NUMBERS
+        exact.append(replace(bayesian, hidden=(min(room, *bayesian.hidden),)))
     return chosen + [kind for kind in exact if _exact_cost(kind, table) <= effort.exact_cost]
 
 
