@@ -14,6 +14,7 @@ BENCHMARKS = (
     "choice",
     "assessment",
     "reading",
+    "streaming",
     "digits",
 )
 

@@ -3,9 +3,9 @@
 import inspect
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
 import typer
@@ -18,12 +18,15 @@ from ranvier.errors import InputError
 class Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         from ranvier.data.reading.options import IN_SHELL
+        from ranvier.data.remarks import sentence_of, topic_of
 
-        warn_once = cache(terminal.warn)
+        told: set[Hashable] = set()
 
-        def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        def show(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
             is_solvers = category.__name__ == "ConvergenceWarning"  # by name, as scikit-learn is slow to load
-            warn_once(terminal.naming_max_iter(str(message)) if is_solvers else str(message))
+            if (topic := topic_of(sentence_of(message))) not in told:
+                told.add(topic)
+                terminal.warn(terminal.naming_max_iter(str(message)) if is_solvers else str(message))
 
         with warnings.catch_warnings():
             warnings.showwarning = show

@@ -8,6 +8,7 @@ from ranvier.cli import score_views
 from ranvier.cli.model_options import CheckpointFile, ModelOptions, Output, Problem, Resume, Test
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Data, Reading
+from ranvier.cli.streaming import Stream, will_stream
 from ranvier.cli.training import Training, check_paths
 from ranvier.errors import InputError
 
@@ -22,6 +23,7 @@ def fit(
     model: ModelOptions,
     network: NetworkOptions,
     reading: Reading,
+    stream: Stream = None,
     checkpoint: CheckpointFile = None,
     resume: Resume = False,
 ) -> None:
@@ -44,7 +46,18 @@ def fit(
         raise InputError("In fit, only --ensemble vote and average have members to send to a --scheduler.")
     if output and not test and model.time_limit and model.time_limit > 0:
         model = replace(model, time_limit=model.time_limit / 2)  # One fit is scored, and another is saved.
-    training = Training(context, source, problem, reading, test)
+    given = network.parameters()
+    obstacles = {
+        "--group": problem.group,
+        "--time": problem.time,
+        "--time-order": problem.time_order,
+        "--ensemble": model.method,
+        "--checkpoint": checkpoint,
+        "--line-search": "line_search" in given,
+        f"--solver {given.get('solver')}": _is_full_batch(given.get("solver")),
+    }
+    streamed = will_stream(source, stream, obstacles)
+    training = Training(context, source, problem, reading, test, streamed, given.get("scale", True))
 
     from ranvier.formats.checkpoint import Checkpoint
     from ranvier.workflows.assessment import assess_once
@@ -63,3 +76,10 @@ def fit(
     training.finish(description, report, estimator, output)
     if state:
         state.remove()
+
+
+def _is_full_batch(solver: str | None) -> bool:
+    from ranvier.solvers import SOLVERS
+    from ranvier.solvers.recipe import STOCHASTIC
+
+    return solver in SOLVERS and solver not in STOCHASTIC

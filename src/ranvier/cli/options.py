@@ -33,26 +33,26 @@ ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, f
 Json = Annotated[bool, option(None, None, "Print one JSON object in place of text.", "--json")]
 Jobs = Annotated[int | None, option(None, "N", "Cores to use; by default all cores.", "--jobs")]
 
-_READING = "Reading the file"
+READING = "Reading the file"
 
 
 @dataclass(frozen=True)
 class Reading:
     """Each field is the `ReadOptions` field of that name."""
 
-    sep: Annotated[str | None, option(_READING, "CHAR", "What separates columns; also tab or space.")] = None
-    decimal: Annotated[str | None, option(_READING, "MARK", "The decimal mark: . or ,")] = None
-    date_order: Annotated[str | None, option(_READING, "ORDER", "dmy, mdy or ymd, for 03/04/20.")] = None
-    encoding: Annotated[str | None, option(_READING, "NAME", "Such as utf-8 or cp1251.")] = None
-    skip: Annotated[int | None, option(_READING, "N", "Lines above the table.")] = None
+    sep: Annotated[str | None, option(READING, "CHAR", "What separates columns; also tab or space.")] = None
+    decimal: Annotated[str | None, option(READING, "MARK", "The decimal mark: . or ,")] = None
+    date_order: Annotated[str | None, option(READING, "ORDER", "dmy, mdy or ymd, for 03/04/20.")] = None
+    encoding: Annotated[str | None, option(READING, "NAME", "Such as utf-8 or cp1251.")] = None
+    skip: Annotated[int | None, option(READING, "N", "Lines above the table.")] = None
     header: Annotated[
-        bool | None, option(_READING, None, "Whether the first row holds names.", "--header/--no-header")
+        bool | None, option(READING, None, "Whether the first row holds names.", "--header/--no-header")
     ] = None
-    na: Annotated[list[str] | None, option(_READING, "TEXT", "One more mark for a blank. Repeatable.")] = None
-    sheet: Annotated[str | None, option(_READING, "NAME", "A workbook's sheet, by name or position.")] = None
-    drop: Annotated[list[str] | None, option(_READING, "COLUMNS", "Leave these out: a,b. Repeatable.")] = None
+    na: Annotated[list[str] | None, option(READING, "TEXT", "One more mark for a blank. Repeatable.")] = None
+    sheet: Annotated[str | None, option(READING, "NAME", "A workbook's sheet, by name or position.")] = None
+    drop: Annotated[list[str] | None, option(READING, "COLUMNS", "Leave these out: a,b. Repeatable.")] = None
     categorical: Annotated[
-        list[str] | None, option(_READING, "COLUMNS", "Train on these as categories. Repeatable.")
+        list[str] | None, option(READING, "COLUMNS", "Train on these as categories. Repeatable.")
     ] = None
 
     def options(self) -> "ReadOptions":

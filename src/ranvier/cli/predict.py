@@ -2,10 +2,12 @@
 
 import io
 import sys
+from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 from ranvier.cli import terminal, views
 from ranvier.cli.options import Data, Jobs, ModelFile, Reading, check_csv_output, option, split_names
+from ranvier.cli.streaming import Stream, will_stream
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def predict(
     ] = None,
     n_jobs: Jobs = None,
     reading: Reading,
+    stream: Stream = None,
 ) -> None:
     """Predict for new rows with a saved model.
 
@@ -52,6 +55,8 @@ def predict(
         check_csv_output(output, [model_file, source])
 
     from ranvier.data.reading import load_table, write_csv
+    from ranvier.data.reading.parts import TableInParts, add_notes
+    from ranvier.data.remarks import warning_once
     from ranvier.data.targets import Classes
     from ranvier.formats.model_file import read_model
     from ranvier.workflows.description import schema_of
@@ -72,24 +77,35 @@ def predict(
             f"{model_file} is not one."
         )
     schema = schema_of(model)
-    table = load_table(source, reading.options(), verbatim=split_names(keep), schema=schema)
+    options, kept = reading.options(), split_names(keep)
+    file = TableInParts(source, options, kept, schema) if will_stream(source, stream) else None
+    table = file.sample if file else load_table(source, options, verbatim=kept, schema=schema)
     if schema.formula and schema.formula.transformed:
         terminal.warn(views.scale_note(schema.formula.transformed))
-    terminal.warn_of(table.notes, table.source)
-    answers = tabulate_predictions(model, table, probabilities, deviations, interval, n_jobs)
-    if output is None:
-        _print_csv(answers)
-    else:
-        with atomic_output(output) as file:
-            write_csv(answers, file)
+    # The sample's rows come again, and are counted then.
+    notes = tuple(note for note in table.notes if not (file and note.column))
+    with ExitStack() as stack:
+        stack.enter_context(warning_once(file.sampled.n_rows if file else table.frame.height))
+        saved = None if output is None else stack.enter_context(atomic_output(output))
+        for number, part in enumerate(
+            file.parts(schema, table.reader, without_sample=False) if file else [table]
+        ):
+            with file.placing_faults() if file else nullcontext():
+                answers = tabulate_predictions(model, part, probabilities, deviations, interval, n_jobs)
+            if saved is None:
+                _print_csv(answers, header=not number)
+            else:
+                write_csv(answers, saved, header=not number)
+            notes = add_notes(notes, part.notes) if file else notes
+        terminal.warn_of(notes, table.source)
 
 
-def _print_csv(answers: "pl.DataFrame") -> None:
+def _print_csv(answers: "pl.DataFrame", header: bool) -> None:
     from ranvier.data.reading import write_csv
 
     with terminal.writing_results():
         if sys.stdout.isatty():  # it would obey an escape code in a label
-            write_csv(answers, text := io.BytesIO())
+            write_csv(answers, text := io.BytesIO(), header=header)
             print(*map(terminal.printable, text.getvalue().decode().split("\n")), sep="\n", end="")
         else:
-            write_csv(answers, sys.stdout.buffer)
+            write_csv(answers, sys.stdout.buffer, header=header)

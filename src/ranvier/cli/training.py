@@ -27,7 +27,14 @@ class Training:
     """A training file, read as the options say, with any `test` file."""
 
     def __init__(
-        self, context: typer.Context, source: str, problem: Problem, reading: Reading, test: str | None = None
+        self,
+        context: typer.Context,
+        source: str,
+        problem: Problem,
+        reading: Reading,
+        test: str | None = None,
+        streamed: bool = False,
+        scale: bool = True,
     ) -> None:
         if bool(problem.targets) == bool(problem.formula):
             raise InputError("Say what to predict with either --target COLUMN or --formula 'y ~ a + b'.")
@@ -35,10 +42,13 @@ class Training:
             raise InputError("Give only one of --group, --time and --time-order.")
         options = reading.options()
 
+        from ranvier.data.reading import load_table
         from ranvier.workflows.labelled import read_labelled
+        from ranvier.workflows.streaming import Streamer
 
         self._context, self.problem, self._test = context, problem, test
         self.progress = sys.stderr.isatty()
+        streamer = Streamer(problem.seed, problem.task)
         self.data = read_labelled(
             source,
             options,
@@ -48,7 +58,10 @@ class Training:
             problem.formula,
             problem.group,
             problem.time or problem.time_order,
+            streamer.load if streamed else load_table,
         )
+        if streamed:
+            self.data = streamer.complete(self.data, tame=scale)
         self.test_rows: Rows | None = None
         self._test_notes: tuple[Note, ...] = ()
         if test:
@@ -112,9 +125,8 @@ class Training:
             terminal.say_json(result | {"saved": output})
         elif output:
             views.say_network(result)
-            terminal.say(
-                f"Saved {output}, trained on all {len(self.data.rows):,} rows of {self.data.table.source}."
-            )
+            n_rows, source = self.data.rows.n_in_all, self.data.table.source
+            terminal.say(f"Saved {output}, trained on all {n_rows:,} rows of {source}.")
         else:
             terminal.say("Nothing was saved. To keep a model, add -o MODEL.")
 

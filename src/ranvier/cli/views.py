@@ -16,6 +16,8 @@ _RULES = {
 
 def say_data(data: dict[str, Any]) -> None:
     say(f"Read {data['rows']:,} rows and {len(data['columns']):,} columns from {data['data']}.")
+    if data["rows_in_memory"] < data["rows"]:
+        say(f"They are streamed from disk, with a sample of {data['rows_in_memory']:,} in memory.")
     say_columns(data["columns"])
     for note in data["notes"][:_MOST_NOTES]:
         say(note)

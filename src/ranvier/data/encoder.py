@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranvier import limits
+from ranvier.data.remarks import Remark, Tally
 from ranvier.data.scaling import Scaling, Summary
 from ranvier.data.schema import Field, Schema
 from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
@@ -97,14 +98,17 @@ class Encoder:
             raise InputError(f"Flagged fields must be rising positions from 0 to {n_fields - 1}.")
 
     @classmethod
-    def fit(cls, raw: Raw, weights: np.ndarray | None = None, scale: bool = True) -> "Encoder":
+    def fit(
+        cls, raw: Raw, weights: np.ndarray | None = None, scale: bool = True, others: Summary | None = None
+    ) -> "Encoder":
+        """`others` summarises any further training rows."""
         n_fields = raw.n_fields
         if not is_sparse(raw.values):
             limits.require_at_most(
                 n_fields, limits.MAX_COLUMNS, "columns", "Pass a sparse matrix, or fewer columns."
             )
         limits.require_memory(200 * n_fields, f"Describing {n_fields:,} columns", "Use fewer columns.")
-        summary = summarise(raw, weights, Summary.empty(n_fields))
+        summary = summarise(raw, weights, others.copy() if others else Summary.empty(n_fields))
         return cls(
             raw.schema,
             Scaling.of(summary, "sparing" if scale else "none"),
@@ -295,7 +299,9 @@ class Encoder:
                 message = f"has blanks, but had none in training. They are read as its mean, {mean:g}."
             if told.isdisjoint(columns := (field.column, *field.others)):
                 told.update(columns)
-                warnings.warn(f"Column {field.name!r} {message}", DataWarning, stacklevel=2)
+                tally = Tally(examples=[f"Column {field.name!r} {message}"])
+                remark = Remark((field.column, "unusual"), lambda tally: tally.examples[0], tally)
+                warnings.warn(remark, DataWarning, stacklevel=2)
 
 
 def field_at(schema: Schema | None, position: int) -> Field:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ranvier.data.cells import Text
 from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, is_blank, looks_like_value
+from ranvier.data.remarks import Remark, Tally
 from ranvier.errors import InputError
 
 SAMPLE_ROWS = 2_000
@@ -85,31 +86,38 @@ def point_if_no_comma(text: Text) -> str:
     return "" if any("," in cell for cell in text.distinct) else "."
 
 
-def parse(name: str, text: Text, notation: Notation, is_guess: bool = False) -> tuple[np.ndarray, str]:
+def parse(
+    name: str, text: Text, notation: Notation, is_guess: bool = False, is_part: bool = False
+) -> tuple[np.ndarray, str]:
     """`text` as float64, datetime64 or timedelta64, and a sentence on any words that became blanks.
 
-    If the column's kind `is_guess`, it is refused where that would lose its main content.
+    If the column's kind `is_guess`, it is refused where that would lose its main content. Where `text`
+    `is_part` of a column, it need not hold any value of that kind.
     """
     values = _read_all(text.distinct, notation)
     unread = np.isnan(values)
     strays = [at for at in np.flatnonzero(unread) if not is_blank(text.distinct[at])]
     if not strays:
         return values[text.codes], ""
-    examples = ", ".join(repr(text.distinct[at]) for at in strays[:3])
-    if unread.all():
+    words = [text.distinct[at] for at in strays]
+    examples = ", ".join(map(repr, words[:3]))
+    if unread.all() and not is_part:
         raise InputError(f"Column {name!r} should hold {notation.kind}s, but it holds {examples}.")
     counts = text.counts()
     rows = counts[strays].sum()
-    if is_guess and _are_main_content([text.distinct[at] for at in strays], rows, counts[~unread].sum()):
+    if is_guess and _are_main_content(words, rows, counts[~unread].sum()):
         raise InputError(
             f"Column {name!r} has many {notation.kind}s, but mostly words such as {examples}. Name it with "
             "--categorical if it holds categories, or give the words to --na if they mean no value "
             "(categorical= and na= in read_table)."
         )
-    count = "1 value that is" if rows == 1 else f"{rows:,} values that are"
-    return values[
-        text.codes
-    ], f"Column {name!r} has {count} not a {notation.kind}, taken as blank: {examples}."
+
+    def wording(tally: Tally) -> str:
+        count = "1 value that is" if tally.rows == 1 else f"{tally.rows:,} values that are"
+        shown = ", ".join(map(repr, tally.examples[:3]))
+        return f"Column {name!r} has {count} not a {notation.kind}, taken as blank: {shown}."
+
+    return values[text.codes], Remark((name, "strays"), wording, Tally(rows, len(text.codes), words[:3]))
 
 
 def _read_all(texts: Sequence[str], notation: Notation) -> np.ndarray:

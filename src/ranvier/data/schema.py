@@ -29,6 +29,7 @@ from ranvier.data.levels import (
     why_no_category,
 )
 from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS, Notation, looks_like_value
+from ranvier.data.remarks import Remark, Tally
 from ranvier.errors import DataWarning, InputError
 
 __all__ = ["Column", "Field", "Schema", "is_frame"]
@@ -289,13 +290,16 @@ def _read_codes(column: Column, text: Text) -> np.ndarray:
     found = match_spellings(text.distinct, column.levels)
     codes = np.array(found, dtype=np.min_scalar_type(-len(column.levels))).take(text.codes)
     if unseen := sorted({tidy(value) for value, code in zip(text.distinct, found, strict=True) if code < 0}):
-        what = ["blanks"] * ("" in unseen) + [list_some([value for value in unseen if value])]
-        warnings.warn(
-            f"Column {column.name!r} has values not seen in training, in {np.count_nonzero(codes < 0):,} "
-            f"of {len(codes):,} rows: {', '.join(filter(None, what))}.",
-            DataWarning,
-            stacklevel=2,
-        )
+
+        def wording(tally: Tally) -> str:
+            what = ["blanks"] * ("" in tally.examples) + [list_some(sorted(filter(None, tally.examples)))]
+            return (
+                f"Column {column.name!r} has values not seen in training, in {tally.rows:,} "
+                f"of {tally.among:,} rows: {', '.join(filter(None, what))}."
+            )
+
+        tally = Tally(int(np.count_nonzero(codes < 0)), len(codes), unseen)
+        warnings.warn(Remark((column.name, "unseen"), wording, tally), DataWarning, stacklevel=2)
     return codes
 
 

@@ -34,10 +34,13 @@ def hash_rows(raw: Raw) -> np.ndarray:
     return np.concatenate([bits(block) @ factors for _, block in float_blocks(raw.values, raw.n_rows)])
 
 
-def coincide_by_chance(raw: Raw) -> bool:
-    """Whether the columns have so few values that some rows would be alike without being copies."""
+def coincide_by_chance(raw: Raw, n_rows: int = 0) -> bool:
+    """Whether the columns have so few values that some rows would be alike without being copies.
+
+    `raw` may be a sample of `n_rows`.
+    """
     sample = raw.every(min(raw.n_rows * raw.n_fields // _SAMPLED_VALUES + 1, max(raw.n_rows // 2, 1)))
-    matches = float(raw.n_rows)  # that a row can expect, if the columns were independent
+    matches = float(n_rows or raw.n_rows)  # that a row can expect, if the columns were independent
     for column in sample.T[np.ptp(sample, axis=0) != 0]:
         matches *= ((np.unique_counts(column).counts / column.size) ** 2).sum()
         if matches < 1:

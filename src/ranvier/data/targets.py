@@ -48,7 +48,7 @@ class Classes:
 
     def __post_init__(self) -> None:
         labels = self.labels
-        limits.require_at_most(labels.size, limits.MAX_CLASSES, "classes", "For a quantity, use regression.")
+        limits.require_few_classes(labels.size)
         if labels.ndim != 1 or not labels.size or not (labels[:-1] < labels[1:]).all():
             raise InputError("The classes must be distinct and in sorted order.")
         if self.positive not in (0, 1) or not 0 <= self.threshold <= 1:

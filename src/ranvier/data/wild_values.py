@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from ranvier.data.encoder import Raw, field_at, summarise
+from ranvier.data.remarks import Remark, Tally
 from ranvier.data.scaling import Summary
 from ranvier.data.sources import is_sparse
 from ranvier.errors import DataWarning
@@ -50,11 +51,14 @@ def _tame(raw: Raw, position: int) -> np.ndarray | None:
     if not gaps.size:
         return None
     wild = distances > farthest[gaps[0]]
-    warnings.warn(
-        f"Column {field.name!r} has values such as {values[wild][0]:g}, far from all its others, in "
-        f"{wild.sum():,} of {wild.size:,} rows. Training takes them for its median, {median:g}. If they mean "
-        '"unknown", make them blanks (--na); if they are real, take a logarithm of the column.',
-        DataWarning,
-        stacklevel=5,
-    )
+
+    def wording(tally: Tally) -> str:
+        return (
+            f"Column {field.name!r} has values such as {tally.examples[0]:g}, far from all its others, in "
+            f"{tally.rows:,} of {tally.among:,} rows. Training takes them for its median, {median:g}. If "
+            'they mean "unknown", make them blanks (--na); if they are real, take a logarithm of the column.'
+        )
+
+    tally = Tally(int(wild.sum()), wild.size, [values[wild][0]])
+    warnings.warn(Remark((field.name, "wild"), wording, tally), DataWarning, stacklevel=5)
     return np.where(wild, median, values)

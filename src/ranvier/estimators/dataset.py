@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranvier.data.cells import declared_levels, is_frame, split_columns
-from ranvier.data.encoder import Raw
+from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.levels import match_spellings, merge_spellings
 from ranvier.data.schema import Column, Schema, in_level_order, list_some
 from ranvier.data.sources import as_source, take_rows
-from ranvier.data.targets import distinct_labels
+from ranvier.data.targets import Decoder, distinct_labels
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.answers import Answers, in_order, read_weights
+from ranvier.estimators.problems import Part
+from ranvier.estimators.stored import Stored
 
 _MERGE_UP_TO_VALUES = 20_000
 
@@ -26,6 +28,7 @@ class Dataset(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     names: tuple[str, ...]
+    stored: Stored | None = None  # the rest of a table that these are a sample of
 
     @classmethod
     def read(
@@ -56,6 +59,14 @@ class Dataset(NamedTuple):
             )
         dataset = cls(X, values, weights, names)
         return dataset if present.all() else dataset.take(np.flatnonzero(present))
+
+    def encoder(self, raw: Raw, scale: bool = True) -> Encoder:
+        """For these rows, read as `raw`, and any stored ones."""
+        return Encoder.fit(raw, self.weights, scale, self.stored.summary if self.stored else None)
+
+    def to_balance(self, decoder: Decoder, part: Part) -> Part:
+        """The rows that "balanced" class weights go by, given these as `part`."""
+        return self.stored.class_weights(decoder) if self.stored and self.stored.labels else part
 
     def warn_of_blank_targets(self) -> None:
         if self.y.ndim == 2 and (empty := np.flatnonzero(np.isnan(self.y).all(axis=0))).size:

@@ -172,7 +172,7 @@ def _has_few_to_judge_by(problem: Problem) -> bool:
 def penalty(solver: str, problem: Problem) -> float:
     """The `alpha` for a fit that has no rows to stop by. For bayes it is where the search starts."""
     # Weights above 1 count as repeated rows. Smaller ones must not make the penalty loom larger.
-    n_rows = problem.training.weight * max(problem.weight_unit, 1)
+    n_rows = problem.weight * max(problem.weight_unit, 1)
     if solver == "bayes":
         return 10  # From a weak penalty, the network fits the noise and then takes it for signal.
     # It shrinks for a handful of rows, such as XOR's four, so that they can still outweigh it.
@@ -186,7 +186,7 @@ def penalty(solver: str, problem: Problem) -> float:
 def _stochastic_recipe(
     options: Options, solver: str, problem: Problem, judge: Judge, incremental: bool
 ) -> Recipe:
-    n_rows, widest = problem.training.rows.size, max(problem.network.architecture.sizes[1:-1], default=1)
+    n_rows, widest = problem.n_rows, max(problem.network.architecture.sizes[1:-1], default=1)
     wanted = _given(options.batch_size, min(max(n_rows // 50, 32), 256))
     batch = min(int({"auto": 200, "full": n_rows}.get(wanted, wanted)), n_rows)
     steps = -(-n_rows // batch)

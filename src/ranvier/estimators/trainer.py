@@ -24,6 +24,7 @@ from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
 from ranvier.estimators.dataset import Dataset, merge_duplicates, stream_schema
 from ranvier.estimators.options import RULES, Options
 from ranvier.estimators.problems import LossChoice, Part, build_problem
+from ranvier.estimators.stored import Stored
 from ranvier.estimators.watchers import print_iteration, progress_bar
 from ranvier.estimators.weights import OneNetwork, frozen_mask
 from ranvier.formats.checkpoint import Checkpoint
@@ -72,17 +73,19 @@ class Trainer(Options, OneNetwork):
         y_val: Any = None,
         checkpoint: Checkpoint | None = None,
         schema: Schema | None = None,
+        stored: Stored | None = None,
     ) -> Self:
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
         `X` is an array, a sparse matrix or a data frame, and may have blanks and text. `X_val` and
         `y_val` are validation rows, to use in place of a hold-out from `X`. With a `checkpoint`,
         training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
-        which is otherwise inferred.
+        which is otherwise inferred. `stored` is for `ranvier fit`: the rest of a table that `X` is a
+        sample of.
         """
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
-        data = Dataset.read(X, y, sample_weight, self._read_answers)
+        data = Dataset.read(X, y, sample_weight, self._read_answers)._replace(stored=stored)
         data.warn_of_blank_targets()
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
         return self._fit(data, validation, checkpoint, schema)
@@ -113,7 +116,7 @@ class Trainer(Options, OneNetwork):
             raw = without_wild_values(raw)
         size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
         solver = defaults.choose_solver(
-            self, size, incremental, self.hidden_layer_sizes_ if previous else None
+            self, size, incremental or bool(data.stored), self.hidden_layer_sizes_ if previous else None
         )
         if solver not in STOCHASTIC:
             raw, data = merge_duplicates(raw, data)
@@ -172,7 +175,7 @@ class Trainer(Options, OneNetwork):
         self, raw: Raw, data: Dataset, classes: Any, solver: str, previous: Model | None, seed: int
     ) -> Model:
         if previous is None:
-            encoder, decoder = Encoder.fit(raw, data.weights, self.scale), self._decoder(data, None, classes)
+            encoder, decoder = data.encoder(raw, self.scale), self._decoder(data, None, classes)
         else:
             encoder = previous.encoder.revised(raw, data.weights)
             decoder = self._decoder(data, previous.decoder, classes)
@@ -221,10 +224,16 @@ class Trainer(Options, OneNetwork):
         elif share * raw.n_rows >= 2:
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
             judged = hold_out(copy_groups(raw), strata, share, np.random.default_rng([seed, _HOLD_OUT]))
-        training = self._weigh_classes(decoder, training, training)
+        training = self._weigh_classes(decoder, training, data.to_balance(decoder, training))
         # Class weights would cancel against their own mean in a batch that holds just one class.
         usual = None if not incremental else 1.0 if data.weights is None else float(data.weights.mean())
         problem = build_problem(model, self._loss(decoder), training, judged, self.n_jobs, usual)
+        if data.stored:
+            loss, class_weight = problem.training.examples.loss, getattr(self, "class_weight", None)
+            stored = data.stored.windows(
+                model.encoder, decoder, loss, problem.weight_unit, class_weight, problem.training.rows
+            )
+            problem = replace(problem, stored=stored)
         return replace(problem, frozen=frozen_mask(model.network.architecture, self.frozen))
 
     def _best_attempt(

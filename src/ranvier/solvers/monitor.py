@@ -43,7 +43,7 @@ class Monitor:
         progress.arrays.update(arrays)
         progress.iterations += 1
         progress.epochs += 1
-        progress.rows_seen += self.problem.training.rows.size
+        progress.rows_seen += self.problem.n_rows
         progress.losses.append(loss * self.problem.loss_unit)
         progress.lowest_loss = min(progress.lowest_loss, progress.losses[-1])
         weights = arrays["weights"] if candidate is None else candidate

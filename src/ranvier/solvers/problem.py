@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,14 @@ class Sample:
         return self.mean(Evaluator(network.plan, self.examples, 1).losses(network.padded, self.rows))
 
 
+class Windows(NamedTuple):
+    """Training rows that are on disk. Each window is a random sample of them, and may be empty."""
+
+    n_rows: int
+    n_windows: int
+    load: Callable[[int], Sample | None]
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Minimise (sum of weighted losses + alpha / 2 * sum of squared weights) / total weight."""
@@ -57,6 +66,17 @@ class Problem:
     frozen: np.ndarray | None = None  # true for each weight that must stay as it starts
     paces: np.ndarray | None = None  # a factor on the rate for each weight; stochastic solvers only
     decays: np.ndarray | None = None  # a factor on alpha for each weight; full-batch solvers only
+    stored: Windows | None = None  # more rows like those of `training`; stochastic solvers only
+
+    @property
+    def n_rows(self) -> int:
+        """How many there are to learn from."""
+        return self.training.rows.size + (self.stored.n_rows if self.stored else 0)
+
+    @property
+    def weight(self) -> float:
+        """Their total weight. Stored rows are taken to weigh what the others do on average."""
+        return self.training.weight * (self.n_rows / self.training.rows.size)
 
     @cached_property
     def penalty_factors(self) -> np.ndarray:

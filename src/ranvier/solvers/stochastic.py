@@ -1,15 +1,17 @@
 """SGD, Adam and AdamW: an epoch at a time, each a run of compiled steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count, islice, repeat
 
 import numpy as np
 
 from ranvier.engine.codes import Rule
+from ranvier.engine.examples import Examples
 from ranvier.engine.randomness import shuffled
 from ranvier.engine.runner import Learner, Update
+from ranvier.errors import InputError
 from ranvier.solvers.monitor import Monitor
-from ranvier.solvers.problem import Problem
+from ranvier.solvers.problem import Problem, Sample, Windows
 from ranvier.solvers.progress import Progress
 from ranvier.solvers.recipe import Recipe
 from ranvier.solvers.schedules import epoch_rates, restraint
@@ -21,28 +23,55 @@ _AVERAGE_PARTS = 5
 
 def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     progress, training, plan = monitor.progress, problem.training, problem.network.plan
-    penalty = recipe.alpha / problem.weight_unit
-    batch = min(recipe.batch_size, training.rows.size)
-    size = recipe.iteration_steps * batch or training.rows.size
+    penalty, n_rows, weight = recipe.alpha / problem.weight_unit, problem.n_rows, problem.weight
+    batch = min(recipe.batch_size, n_rows)
+    if problem.stored and batch > training.rows.size:
+        raise InputError(f"A streamed table takes a batch_size of at most {training.rows.size:,}.")
+    size = recipe.iteration_steps * batch or n_rows
     steps = -(-size // batch)
-    learner = Learner(plan, training.examples, _update(recipe, penalty), batch, problem.n_jobs)
-    learner.load(*(progress.arrays[name] for name in _PLANES if name in progress.arrays))
-    if problem.frozen is not None or problem.paces is not None:
-        paces = np.ones(1) if problem.paces is None else problem.paces
-        learner.set_paces(paces if problem.frozen is None else paces * ~problem.frozen)
 
-    for order in _orders(training.rows, size, recipe, progress):
+    def learner_of(examples: Examples, planes: Iterable[np.ndarray]) -> Learner:
+        examples = examples._replace(loss_parameter=training.examples.loss_parameter)
+        learner = Learner(plan, examples, _update(recipe, penalty), batch, problem.n_jobs)
+        learner.load(*planes)
+        if problem.frozen is not None or problem.paces is not None:
+            paces = np.ones(1) if problem.paces is None else problem.paces
+            learner.set_paces(paces if problem.frozen is None else paces * ~problem.frozen)
+        return learner
+
+    learner = learner_of(
+        training.examples, (progress.arrays[name] for name in _PLANES if name in progress.arrays)
+    )
+    if problem.stored:
+        pieces = _pieces(training, problem.stored, size, progress)
+    else:
+        pieces = ((training.examples, order) for order in _orders(training.rows, size, recipe, progress))
+
+    while True:
         # Each step pays the penalty anew. It is priced at the weights that the epoch starts with.
         paid = penalty / 2 * steps * problem.squared_weights(progress.arrays["weights"])
-        rates = epoch_rates(recipe, progress, steps)
-        losses = learner.train(order, rates, progress.steps, progress.seed, restraint(recipe, progress))
-        progress.steps += steps
+        rates, held_back, done, total = (
+            epoch_rates(recipe, progress, steps),
+            restraint(recipe, progress),
+            0,
+            0.0,
+        )
+        while done < size:
+            examples, order = next(pieces)
+            if examples.inputs is not learner.inputs:
+                learner = learner_of(examples, map(plan.flatten, learner.planes))
+            due = rates[done // batch :][: -(-order.size // batch)]
+            total += float(
+                learner.train(order, due, progress.steps, progress.seed, held_back).sum(dtype=np.float64)
+            )
+            progress.steps += due.size
+            done += order.size
         arrays = dict(zip(_PLANES, map(plan.flatten, learner.planes), strict=True))
         if recipe.average:
             average = progress.arrays.get("average", arrays["weights"])
             share = _AVERAGE_PARTS / (progress.iterations + _AVERAGE_PARTS)
             arrays["average"] = average + (arrays["weights"] - average) * share
-        loss = (training.mean(losses) + paid / training.weight) * (training.rows.size / size)
+        loss = (total / weight + paid / weight) * (n_rows / size)
         if monitor.record(loss, arrays, arrays.get("average")):
             return
 
@@ -59,6 +88,21 @@ def _orders(rows: np.ndarray, size: int, recipe: Recipe, progress: Progress) -> 
             waiting = np.concatenate([waiting, *islice(epochs, -(-lacking // rows.size))])
         yield waiting[:size]
         waiting = waiting[size:]
+
+
+def _pieces(
+    training: Sample, stored: Windows, size: int, progress: Progress
+) -> Iterator[tuple[Examples, np.ndarray]]:
+    """Epoch after epoch, the shuffled rows of one window after another, cut after every `size` rows."""
+    random, lacking = np.random.default_rng([progress.seed, progress.epochs]), size
+    while True:
+        for number in random.permutation(stored.n_windows + 1).tolist():
+            if window := training if number == stored.n_windows else stored.load(number):
+                waiting = random.permutation(window.rows)
+                while waiting.size:
+                    order, waiting = waiting[:lacking], waiting[lacking:]
+                    lacking = lacking - order.size or size
+                    yield window.examples, order
 
 
 def _update(recipe: Recipe, penalty: float) -> Update:

@@ -20,16 +20,21 @@ def about_folds(survey: Survey, folds: list[Fold], kept_copies_together: bool = 
     for fold in folds:
         training = fold.training_rows(len(rows))
         sizes.append(training.size)
+        if rows.stored:
+            stored = rows.stored.beside(training)
+            sizes[-1] += stored.n_rows
+            if stored.copies_are_chance:  # Other copies stay on one side.
+                repeated[fold.scored] |= survey.found_in(stored, rows.take(fold.scored))
         scored[fold.scored] = True
         repeated[fold.scored] |= np.isin(hashes[fold.scored], hashes[training], kind="table")
         unseen.update(np.setdiff1d(rows.strata[fold.scored], rows.strata[training]).tolist())
     names = [rows.labels[at] for at in sorted(unseen)] if rows.labels else []
     cautions = _about_scored(int(scored.sum()), int(repeated.sum()), names)
-    copies = len(rows) - np.unique(survey.copies).size
+    copies = len(rows) - np.unique(survey.copies).size + (int(rows.stored.copies.sum()) if rows.stored else 0)
     if copies and kept_copies_together and rows.groups is None and rows.times is None:
         cautions.append(
-            f"The inputs of {count(copies, 'row')} duplicate an earlier row's. "
-            "Duplicates were kept on one side of the split."
+            f"The inputs of {'at least ' * bool(rows.stored)}{count(copies, 'row')} duplicate an earlier "
+            "row's. Duplicates were kept on one side of the split."
         )
     if unscored := [rows.labels[at] for at in np.setdiff1d(rows.strata, rows.strata[scored])]:
         cautions.append(f"Too rare to hold any row out, and so not scored: {list_some(unscored)}.")
@@ -39,9 +44,12 @@ def about_folds(survey: Survey, folds: list[Fold], kept_copies_together: bool = 
 
 def about_test(survey: Survey, test: Rows) -> dict[str, Any]:
     """The same for rows from elsewhere."""
-    repeats = int(np.isin(survey.hashes(test), survey.hashes()).sum())
+    repeated = np.isin(survey.hashes(test), survey.hashes())
+    if survey.rows.stored:
+        repeated |= survey.found_in(survey.rows.stored, test)
+    repeats = int(repeated.sum())
     cautions = _about_scored(len(test), repeats, sorted(set(test.labels) - set(survey.rows.labels)))
-    sides = {"scored_rows": len(test), "training_rows": len(survey.rows)}
+    sides = {"scored_rows": len(test), "training_rows": survey.rows.n_in_all}
     return sides | _with_leaks(survey, cautions) | {"duplicates": repeats}
 
 

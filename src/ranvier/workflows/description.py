@@ -1,6 +1,7 @@
 """Tables and models described as plain data."""
 
-from typing import TYPE_CHECKING, Any
+from datetime import date
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,16 +17,35 @@ if TYPE_CHECKING:
     from ranvier.workflows.labelled import Labelled
 
 
+class Extent(NamedTuple):
+    """What a column holds."""
+
+    blanks: int
+    ends: tuple[Any, ...]  # the lowest and highest, if it has numbers, dates or times
+
+    @classmethod
+    def of(cls, values: "pl.Series") -> "Extent":
+        known = values.drop_nulls().drop_nans()
+        is_ordered = known.dtype.is_numeric() or known.dtype.is_temporal() or known.dtype.to_python() is bool
+        ends = (known.min(), known.max()) if len(known) and is_ordered else ()
+        return cls(len(values) - len(known), ends)
+
+    def joined(self, other: "Extent") -> "Extent":
+        # As text, a date compares with a date and time.
+        ends = sorted(self.ends + other.ends, key=lambda end: str(end) if isinstance(end, date) else end)
+        return Extent(self.blanks + other.blanks, (ends[0], ends[-1]) if ends else ())
+
+
 def describe_data(data: "Labelled") -> dict[str, Any]:
     """The task, and every column of a training file as it was understood."""
-    rows, table = data.rows, data.table
+    rows, table, extents = data.rows, data.table, data.extents
     found = {
-        column.name: _with_values(_describe(column), rows.X[column.name]) for column in data.schema.columns
+        column.name: _with_values(_describe(column), extents[column.name]) for column in data.schema.columns
     }
     for target in table.frame[list(table.targets)]:
         levels = () if data.responses else tuple(rows.labels)
         column = Column(target.name, "category" if levels else "number", levels, "target")
-        found[target.name] = _with_values(_describe(column), target)
+        found[target.name] = _with_values(_describe(column), extents[target.name])
     found |= {name: _describe(Column(name, "ignored", note="dropped")) for name in data.dropped}
     if data.weight:
         found[data.weight] = _describe(Column(data.weight, "ignored", note="the weights"))
@@ -33,7 +53,8 @@ def describe_data(data: "Labelled") -> dict[str, Any]:
         found[data.group] = _describe(Column(data.group, "ignored", note="the groups"))
     return {
         "data": table.source,
-        "rows": len(rows),
+        "rows": rows.n_in_all,
+        "rows_in_memory": len(rows),
         "task": data.task.kind,
         "task_reason": data.task.reason,
         "targets": rows.y.columns,
@@ -119,10 +140,9 @@ def _describe(column: Column) -> dict[str, Any]:
     }
 
 
-def _with_values(description: dict[str, Any], values: "pl.Series") -> dict[str, Any]:
-    known = values.drop_nulls().drop_nans()
-    description["blanks"] = len(values) - len(known)
-    if len(known) and description["type"] in ("number", "date", "time"):
-        plain: Any = float if values.dtype.is_numeric() else str
-        description |= {"low": plain(known.min()), "high": plain(known.max())}
+def _with_values(description: dict[str, Any], extent: Extent) -> dict[str, Any]:
+    description["blanks"] = extent.blanks
+    if extent.ends and description["type"] in ("number", "date", "time"):
+        plain: Any = float if description["type"] == "number" else str
+        description |= {"low": plain(extent.ends[0]), "high": plain(extent.ends[1])}
     return description

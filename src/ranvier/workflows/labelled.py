@@ -1,13 +1,14 @@
 """From a file to rows with their targets and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from ranvier.data.encoder import Raw
 from ranvier.data.expressions import function_of, is_test, learn
 from ranvier.data.formula import Variable
 from ranvier.data.formula_fitting import fit_formula, learn_variable
@@ -15,15 +16,18 @@ from ranvier.data.formula_terms import parse_responses
 from ranvier.data.levels import match_spellings
 from ranvier.data.notation import Notation
 from ranvier.data.reading import Note, ReadOptions, Table, load_table
-from ranvier.data.reading.options import count
+from ranvier.data.reading.options import NoRowsLeft, count, skipped
 from ranvier.data.schema import Schema, list_some
 from ranvier.data.sources import take_rows
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
 from ranvier.model import Predictor
-from ranvier.workflows.description import schema_of
+from ranvier.workflows.description import Extent, schema_of
 from ranvier.workflows.ordering import first_of_each, read_groups, read_times
 from ranvier.workflows.task import Kind, Task, detect_task, holds_flags
+
+if TYPE_CHECKING:
+    from ranvier.estimators.stored import Stored
 
 _NUMBERS = Task("regression", "the formula computes a number")
 _POSITION = "\0position"  # no column's name
@@ -38,14 +42,22 @@ class Rows:
     groups: np.ndarray | None = None  # for each row, the first of its group
     times: np.ndarray | None = None  # ranks, from the earliest
     given: Any = None  # `y` as it came from Python, which is how the estimator gets it
+    # Of a streamed table: whether chance chose each of these rows, and the rows that are on disk.
+    drawn: np.ndarray | None = None
+    stored: "Stored | None" = None
 
     def __len__(self) -> int:
         return self.y.height
 
+    @property
+    def n_in_all(self) -> int:
+        """How many rows there are, with those on disk."""
+        return len(self) + (self.stored.n_rows if self.stored else 0)
+
     def take(self, rows: np.ndarray) -> "Rows":
-        parts = (getattr(self, field.name) for field in fields(self))
+        parts = (getattr(self, field.name) for field in fields(self) if field.name != "stored")
         kept: list[Any] = [None if part is None else take_rows(part, rows) for part in parts]
-        taken = Rows(*kept)
+        taken = replace(Rows(*kept), stored=self.stored.beside(rows)) if self.stored else Rows(*kept)
         return taken if taken.groups is None else replace(taken, groups=first_of_each(taken.groups))
 
     def where(self, mask: np.ndarray) -> "Rows":
@@ -62,6 +74,13 @@ class Rows:
         if not self.labels:
             return np.zeros(len(self), int)
         return self.y.to_series().cast(pl.Enum(self.labels)).to_physical().to_numpy().astype(int)
+
+    def as_columns(self, raw: Raw, labels: list[str]) -> list[np.ndarray]:
+        """Their fields `raw` and then their targets, as `Stored` has them. A class not in `labels` is -1."""
+        if not labels:
+            return [*raw.values, *_as_arrays(self.y).values()]
+        places = self.y.to_series().cast(pl.Enum(labels), strict=False).to_physical()
+        return [*raw.values, places.cast(pl.Int64).fill_null(-1).to_numpy()]
 
     def label_like(self, typed: str, option: str) -> str:
         """The class that the user means by `typed`."""
@@ -84,6 +103,19 @@ class Labelled:
     responses: Sequence[Variable] = ()  # where a formula computes the targets, as in `log(y) ~ x`
     group: str | None = None
     time: str | None = None
+    whole_extents: dict[str, Extent] | None = None  # where `table` is only a sample
+
+    @property
+    def extents(self) -> dict[str, Extent]:
+        """For each input and target."""
+        columns = (*self.rows.X, *self.table.frame[list(self.table.targets)])
+        return self.whole_extents or {column.name: Extent.of(column) for column in columns}
+
+    def rows_of(self, part: Table) -> tuple[Rows, Table]:
+        """The rows in another part of this file."""
+        task = _NUMBERS if self.responses else self.task
+        rows, part = _take_rows(part, list(self.table.targets), self.weight, task)
+        return _computed(rows, self.responses, self.task) if self.responses else rows, part
 
     def read_test(self, source: str, options: ReadOptions) -> tuple[Rows, tuple[Note, ...]]:
         """More labelled rows, read by this file's column types and in its spelling of the classes."""
@@ -179,6 +211,7 @@ def read_labelled(
     formula: str | None = None,
     group: str | None = None,
     time: str | bool = False,
+    load: Callable[..., Table] = load_table,
 ) -> Labelled:
     """Read a training file. `targets`, `weight`, `group` and `time` are columns as a user names them.
 
@@ -186,7 +219,7 @@ def read_labelled(
     """
     if formula:
         targets = [name for response in parse_responses(formula) for name in response.columns]
-    table = load_table(source, options, verbatim=[*targets, *filter(None, [weight, group])])
+    table = load(source, options, verbatim=[*targets, *filter(None, [weight, group])])
     group = group and table.find(group)
     targets = list(dict.fromkeys(map(table.find, targets)))
     weight = weight and table.find(weight)
@@ -264,7 +297,7 @@ def _computed(rows: Rows, responses: Sequence[Variable], task: Task) -> Rows:
         columns.append(column.cast(pl.String).str.strip_suffix(".0") if task.has_classes else column)
     known = np.any([column.is_not_null().to_numpy() for column in columns], axis=0)
     if not known.any():
-        raise InputError(f"{responses[0].name} has no finite value in any row.")
+        raise NoRowsLeft(f"{responses[0].name} has no finite value in any row.")
     return replace(rows, y=pl.DataFrame(columns)).where(known)
 
 
@@ -291,8 +324,10 @@ def _take_rows(
                 f"but {column.name!r} holds other values."
             )
     if rows.weights is not None and (absent := int((rows.weights == 0).sum())):
-        note = Note(f"Skipped {count(absent, 'row')} with a weight of zero.")
-        return rows.where(rows.weights > 0), replace(table, notes=(*table.notes, note))
+        notes = (*table.notes, Note(skipped(absent, "with a weight of zero")))
+        if absent == len(rows):
+            raise NoRowsLeft(f"{table.source}: The --weight column {weight!r} is zero in every row.", notes)
+        return rows.where(rows.weights > 0), replace(table, notes=notes)
     return rows, table
 
 
@@ -306,8 +341,6 @@ def _read_weights(table: Table, name: str) -> np.ndarray:
             f"{table.source}: The --weight column {name!r} needs a number of 0 or more in every row, "
             f"but has {repr(found) if found else 'a blank'}."
         )
-    if not weights.any():
-        raise InputError(f"{table.source}: The --weight column {name!r} is zero in every row.")
     return weights
 
 

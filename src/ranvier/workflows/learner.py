@@ -130,12 +130,14 @@ class Learner:
         estimator, schema = clone(self.estimator), self.schema
         extras: dict[str, Any] = {"checkpoint": checkpoint} if checkpoint else {}
         if schema and has_fit_parameter(estimator, "schema"):
-            if not whole:
+            if not whole and not rows.stored:  # Stored rows are coded by the whole table's schema.
                 formula = schema.formula
                 schema = (
                     fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
                 )
             extras["schema"] = schema
+        if rows.stored:
+            extras["stored"] = rows.stored
         if rows.weights is not None:
             extras[weight_keyword(estimator)] = rows.weights
         y = rows.y.cast(pl.Int64) if rows.labels and self.label_type is int else rows.y

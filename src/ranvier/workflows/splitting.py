@@ -41,7 +41,9 @@ def rows_to_score(rows: Rows, units: np.ndarray, seed: int, share: float | None 
         return rows.times > min(last_trained, rows.times.max() - 1) if share else np.zeros(len(rows), bool)
     if rows.groups is not None and share:
         share = max(share, 1 / np.unique(units).size)
-    return hold_out(units, rows.strata, share, np.random.default_rng(seed))
+    held = hold_out(units, rows.strata, share, np.random.default_rng(seed))
+    # Rows that are in memory for a rare value of theirs would bias the scores.
+    return held if rows.drawn is None else held & rows.drawn[units]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ranvier.data.schema import Schema
 from ranvier.data.sources import as_source
 from ranvier.data.splits import copy_groups, hash_rows
 from ranvier.errors import DataWarning, InputError
+from ranvier.estimators.stored import Stored
 from ranvier.workflows.labelled import Rows
 
 _SAMPLED_VALUES, _SAMPLED_ROWS = 1_000_000, (60, 5000)
@@ -43,6 +44,15 @@ class Survey:
             return np.arange(len(rows), dtype=np.uint64) + np.uint64(len(self.rows) * bool(other))
         # Two files may give one column different types, such as whole numbers and fractions.
         return hash_rows(raw) ^ (rows.y if rows.labels else rows.y.cast(pl.Float64)).hash_rows().to_numpy()
+
+    def found_in(self, stored: Stored, rows: Rows) -> np.ndarray:
+        """For each of `rows`, whether a stored row has the same inputs and targets."""
+        found = np.zeros(len(rows), bool)
+        if raw := _as_numbers(rows, stored.schema):
+            wanted = hash_rows(raw._replace(values=rows.as_columns(raw, stored.labels)))
+            for hashes in stored.hashes():
+                found |= np.isin(wanted, hashes)
+        return found
 
     def leaks(self) -> list[str]:
         """The columns from which alone a target can be told almost without error.

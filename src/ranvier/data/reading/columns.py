@@ -30,6 +30,28 @@ class ColumnReader:
         self._options = options
         self._separator = separator
         self._styles_seen: set[str] = set()
+        self._labels: dict[str, tuple[pl.Series, pl.Series]] = {}  # as typed, and as read
+        self._settled: Mapping[str, Notation] | None = None
+
+    @property
+    def styles(self) -> set[str]:
+        """Those that the columns so far are written in."""
+        return {notation.style for notation in self.notations.values()}
+
+    def for_part(self) -> "ColumnReader":
+        """A reader of more rows of the same file, which keeps to what this one has decided."""
+        reader = ColumnReader(self._options, self._separator)
+        reader.notations, reader._settled = dict(self.notations), self.notations
+        reader._styles_seen, reader._labels = set(self._styles_seen), self._labels
+        return reader
+
+    def labels(self, texts: pl.Series) -> pl.Series:
+        """See `as_labels`."""
+        if self._settled is not None:
+            return texts.replace(*self._labels[texts.name])
+        labels, firsts = as_labels(texts), texts.arg_unique()
+        self._labels[texts.name] = texts.gather(firsts), labels.gather(firsts)
+        return labels
 
     def saw_plain(self, name: str, mark: str) -> None:
         """Count a column that arrives as numbers, and had fractions written with `mark`, as evidence."""
@@ -57,7 +79,8 @@ class ColumnReader:
         if not is_text(column):
             return None, []
         text = _to_text(column)
-        notations = parsing.find_notations(text, expected, self._options.styles)
+        settled = (self._settled or {}).get(column.name)
+        notations = parsing.find_notations(text, expected, [*self._options.styles, settled and settled.style])
         if len(notations) == 1:
             self._styles_seen.add(notations[0].style)
         return text, notations
@@ -66,7 +89,7 @@ class ColumnReader:
         self, column: pl.Series, text: Text, notation: Notation, notes: list[Note], is_guess: bool
     ) -> pl.Series:
         self.notations[column.name] = notation
-        array, strays = parsing.parse(column.name, text, notation, is_guess)
+        array, strays = parsing.parse(column.name, text, notation, is_guess, self._settled is not None)
         values = pl.Series(column.name, array, nan_to_null=True)
         if strays:
             notes.append(Note(strays, True, column.name))

@@ -32,7 +32,7 @@ def gather(
 
     With `keep_blank_rows`, only the blank rows at the end are left out.
     """
-    blocks = _read_ahead(_data_blocks(grid, options, keep_blank_rows))
+    blocks = read_ahead(data_blocks(grid, options, keep_blank_rows))
     first = next(blocks, None)
     if first is None:
         raise no_rows()
@@ -99,7 +99,7 @@ def _convert(block: pl.DataFrame, marks: dict[int, str]) -> dict[int, np.ndarray
     return converted
 
 
-def _read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Decoding takes one core, so the next block is prepared while this one is converted."""
     with ThreadPoolExecutor(1, initializer=IN_SHELL.set, initargs=(IN_SHELL.get(),)) as pool:
         coming = pool.submit(next, blocks, None)
@@ -108,7 +108,8 @@ def _read_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield block
 
 
-def _data_blocks(grid: Grid, options: ReadOptions, keep_blank_rows: bool) -> Iterator[pl.DataFrame]:
+def data_blocks(grid: Grid, options: ReadOptions, keep_blank_rows: bool) -> Iterator[pl.DataFrame]:
+    """The rows that are data, with null for a blank."""
     held: list[pl.DataFrame] = []  # blank rows, until it is known whether data follows them
     for block in grid.blocks():
         block = _without_repeated_header(block, grid)

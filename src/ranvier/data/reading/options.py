@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ranvier.data.notation import DATE_ORDERS, DECIMAL_MARKS
+from ranvier.data.remarks import Remark, Tally
 from ranvier.errors import InputError
 
 WHITESPACE = " "  # as a separator: any run of spaces and tabs
@@ -26,6 +27,14 @@ class Note(NamedTuple):
     text: str
     is_warning: bool = False  # values were discarded or made up
     column: str = ""
+
+
+class NoRowsLeft(InputError):
+    """Every row was skipped, as the `notes` say. In one part of a table, that is no fault."""
+
+    def __init__(self, message: str, notes: Sequence[Note] = ()) -> None:
+        super().__init__(message)
+        self.notes = notes
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,10 @@ def option(name: str, in_python: str = "") -> str:
     """An option, named for users of the command line and, outside a command, of Python too."""
     flag = f"--{name.replace('_', '-')}"
     return flag if IN_SHELL.get() else f"{flag} ({in_python or name + '='} in Python)"
+
+
+def skipped(rows: int, why: str) -> str:
+    return Remark(why, lambda tally: f"Skipped {count(tally.rows, 'row')} {why}.", Tally(rows))
 
 
 def count(number: int, noun: str) -> str:

@@ -15,6 +15,7 @@ from typing import IO, NamedTuple, cast
 import charset_normalizer
 import polars as pl
 
+from ranvier import limits
 from ranvier.data.reading.delimited import DelimitedFile
 from ranvier.data.reading.header import HEAD_ROWS, find_layout
 from ranvier.data.reading.names import find_column
@@ -25,7 +26,8 @@ from ranvier.errors import InputError
 
 Source = str | os.PathLike[str] | IO[bytes]
 
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+GZIP_START, PARQUET_START = b"\x1f\x8b", b"PAR1\x15"
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(r'(?:.*\n){0,2}?\s*(\[)?\s*\{\s*"')
 _JSON_STRING_OR_NAN = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 # Left to choose among all code pages, a detector takes short Western text for Baltic or Korean.
@@ -54,12 +56,20 @@ def describe(source: Source) -> str:
 
 
 @contextmanager
-def open_grid(source: Source, options: ReadOptions, schema: Schema | None) -> Iterator[Grid]:
-    """The table in `source`. A fault in the file, here or while its blocks are read, is an InputError."""
+def open_grid(
+    source: Source, options: ReadOptions, schema: Schema | None, in_parts: bool = False
+) -> Iterator[Grid]:
+    """The table in `source`. A fault in the file, here or while its blocks are read, is an InputError.
+
+    Text comes in blocks anyway. With `in_parts`, so does Parquet.
+    """
     try:
         with ExitStack() as stack:
             stream = _open(source, stack)
-            if _start(stream).startswith(b"\x1f\x8b"):
+            if in_parts and _start(stream).startswith(PARQUET_START):
+                yield _parquet_in_parts(stream.name)
+                return
+            if _start(stream).startswith(GZIP_START):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
             yield _find_grid(stream, options, schema)
     except UnicodeError as error:
@@ -87,11 +97,11 @@ def _start(stream: IO[bytes]) -> bytes:
 
 def _find_grid(stream: IO[bytes], options: ReadOptions, schema: Schema | None) -> Grid:
     start = _start(stream)
-    if start.startswith(_WORKBOOK_STARTS):
+    if start.startswith(WORKBOOK_STARTS):
         return _sheet_grid(stream.read(), options, schema)
     if options.sheet is not None:
         raise InputError(f"It is not a workbook, so {option('sheet')} does not apply.")
-    if start.startswith(b"PAR1\x15"):
+    if start.startswith(PARQUET_START):
         return _typed_grid(pl.read_parquet(stream))
     encoding = options.encoding or _detect_encoding(stream)
     text = io.TextIOWrapper(stream, "utf-8-sig" if re.fullmatch("(?i)utf.?8", encoding) else encoding)
@@ -167,6 +177,18 @@ def _typed_grid(frame: pl.DataFrame) -> Grid:
     positions = frame.select(pl.nth(at).alias(str(at)) for at in range(frame.width))
     categories = frozenset(at for at, dtype in enumerate(frame.dtypes) if dtype in (pl.Categorical, pl.Enum))
     return Grid(frame.columns, frame.width, lambda: [positions], [], is_text=False, categories=categories)
+
+
+def _parquet_in_parts(path: str) -> Grid:
+    table = pl.scan_parquet(path, glob=False)
+    grid = _typed_grid(table.clear().collect())
+    n_rows, height = table.select(pl.len()).collect().item(), limits.window_rows(grid.width)
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        for first in range(0, n_rows, height):
+            yield from _typed_grid(table.slice(first, height).collect()).blocks()
+
+    return grid._replace(blocks=blocks)
 
 
 def _sheet_grid(content: bytes, options: ReadOptions, schema: Schema | None) -> Grid:

@@ -10,10 +10,10 @@ import polars as pl
 
 from ranvier.data.cells import require_few_columns
 from ranvier.data.notation import Notation
-from ranvier.data.reading.columns import ColumnReader, as_category, as_labels, is_text
+from ranvier.data.reading.columns import ColumnReader, as_category, is_text
 from ranvier.data.reading.gathering import gather
 from ranvier.data.reading.names import find_column, names_from_training, unique_names
-from ranvier.data.reading.options import Note, ReadOptions, count, option
+from ranvier.data.reading.options import NoRowsLeft, Note, ReadOptions, option, skipped
 from ranvier.data.reading.sources import Grid, Source, describe, open_grid
 from ranvier.data.schema import Schema
 from ranvier.errors import DataWarning, InputError
@@ -34,7 +34,7 @@ class Table:
 
     def find(self, spec: str | int) -> str:
         """The name of the column that a user calls `spec`; see `find_column`."""
-        with _naming(self.source):
+        with naming(self.source):
             return find_column(self.names, spec)
 
     def with_targets(self, targets: Sequence[str], *, labels: bool) -> "Table":
@@ -44,18 +44,19 @@ class Table:
         commonest spelling. Otherwise they are numbers.
         """
         notes = [note for note in self.notes if note.column not in targets]
-        with _naming(self.source):
+        with naming(self.source):
             if labels:
-                columns = [as_labels(self.verbatim[name]) for name in targets]
+                columns = [self.reader.labels(self.verbatim[name]) for name in targets]
             else:
                 expected = {name: self._number_notation(name) for name in targets}
                 columns = self.reader.read(self.verbatim.select(targets), expected, notes)
             known = pl.DataFrame(columns).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            if not known.any():
-                raise InputError(f"No row has a value in the target column {targets[0]!r}.")
+        if absent := len(known) - int(known.sum()):
+            notes.append(Note(skipped(absent, "with no target"), True))
+        if not known.any():
+            raise NoRowsLeft(f"{self.source}: No row has a value in the target column {targets[0]!r}.", notes)
         table = replace(self, frame=self.frame.with_columns(columns), targets=tuple(targets))
-        if skipped := len(known) - int(known.sum()):
-            notes.append(Note(f"Skipped {count(skipped, 'row')} with no target.", True))
+        if absent:
             table = replace(table, frame=table.frame.filter(known), verbatim=table.verbatim.filter(known))
         return replace(table, notes=tuple(notes))
 
@@ -140,22 +141,36 @@ def load_table(
     a row for each row of the file, in order. A file without a header gets the training names.
     """
     options = options or ReadOptions()
-    with _naming(describe(source)), open_grid(source, options, schema) as grid:
-        require_few_columns(grid.width)
-        header = grid.header
-        if header is None:
-            header = names_from_training(schema, grid.width, grid.spare) if schema else [""] * grid.width
-        names = unique_names(header, grid.notes)
-        reader = ColumnReader(options, grid.separator)
-        typed = dict.fromkeys(_positions(names, verbatim))
-        if schema:
-            columns, raw = _read_as_trained(grid, options, names, typed, schema, reader)
-        else:
-            columns, raw = _read_afresh(grid, options, names, typed, reader)
-        as_typed = pl.DataFrame([_as_typed(raw[at].alias(names[at])) for at in typed])
-        notes = tuple(dict.fromkeys(grid.notes))
-        asides = tuple(dict.fromkeys(grid.asides))
-        return Table(pl.DataFrame(columns), as_typed, notes, describe(source), tuple(names), reader, asides)
+    with naming(describe(source)), open_grid(source, options, schema) as grid:
+        return type_grid(grid, describe(source), options, verbatim, schema)
+
+
+def type_grid(
+    grid: Grid,
+    source: str,
+    options: ReadOptions,
+    verbatim: Sequence[str | int],
+    schema: Schema | None,
+    reader: ColumnReader | None = None,
+) -> Table:
+    """`load_table` for a file that is open."""
+    names, reader = column_names(grid, schema), reader or ColumnReader(options, grid.separator)
+    typed = dict.fromkeys(positions(names, verbatim))
+    if schema:
+        columns, raw = _read_as_trained(grid, options, names, typed, schema, reader)
+    else:
+        columns, raw = _read_afresh(grid, options, names, typed, reader)
+    as_typed = pl.DataFrame([_as_typed(raw[at].alias(names[at])) for at in typed])
+    notes, asides = tuple(dict.fromkeys(grid.notes)), tuple(dict.fromkeys(grid.asides))
+    return Table(pl.DataFrame(columns), as_typed, notes, source, tuple(names), reader, asides)
+
+
+def column_names(grid: Grid, schema: Schema | None) -> list[str]:
+    require_few_columns(grid.width)
+    header = grid.header
+    if header is None:
+        header = names_from_training(schema, grid.width, grid.spare) if schema else [""] * grid.width
+    return unique_names(header, grid.notes)
 
 
 def _as_typed(column: pl.Series) -> pl.Series:
@@ -170,7 +185,7 @@ def _listed(given: str | float | Sequence[Any]) -> list[Any]:
     return [given] if isinstance(given, str | int | float) else list(given)
 
 
-def _positions(names: list[str], specs: Sequence[str | int]) -> list[int]:
+def positions(names: list[str], specs: Sequence[str | int]) -> list[int]:
     places: dict[str | int, int] = {name: at for at, name in enumerate(names)}
     return list(dict.fromkeys(places[spec if spec in places else find_column(names, spec)] for spec in specs))
 
@@ -178,7 +193,7 @@ def _positions(names: list[str], specs: Sequence[str | int]) -> list[int]:
 def _read_afresh(
     grid: Grid, options: ReadOptions, names: list[str], typed: Collection[int], reader: ColumnReader
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
-    dropped, declared = (set(_positions(names, specs)) for specs in (options.drop, options.categorical))
+    dropped, declared = (set(positions(names, specs)) for specs in (options.drop, options.categorical))
     if len(dropped) == grid.width:
         raise InputError(f"No column with values is left after {option('drop')}.")
     declared |= grid.categories
@@ -218,7 +233,7 @@ def _read_as_trained(
     schema: Schema,
     reader: ColumnReader,
 ) -> tuple[list[pl.Series], dict[int, pl.Series]]:
-    dropped = set(_positions(names, options.drop))
+    dropped = set(positions(names, options.drop))
     places = [at for at in range(grid.width) if at not in dropped]
     lookup = [names[at] for at in places]
     if grid.header and not _was_trained_on_names(schema):
@@ -227,7 +242,9 @@ def _read_as_trained(
     used = {places[at]: column for at, column in located.items()}
     words = {at for at, column in used.items() if column.kind == "category"}
     # After decimal commas in training, a point may separate thousands.
-    as_text = [at for at, column in used.items() if column.kind != "number" or column.style == ","]
+    as_text = [
+        at for at, column in used.items() if column.kind != "number" or column.style == "," != options.decimal
+    ]
     raw, marks = gather(grid, options, list({*used, *typed}) or [0], {*typed, *as_text}, keep_blank_rows=True)
     for at, mark in marks.items():
         reader.saw_plain(names[at], mark)
@@ -245,7 +262,7 @@ def _was_trained_on_names(schema: Schema) -> bool:
 
 
 @contextmanager
-def _naming(source: str) -> Iterator[None]:
+def naming(source: str) -> Iterator[None]:
     """Put the file's name before the message of any InputError."""
     try:
         yield

@@ -2,14 +2,15 @@
 
 import math
 import time
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
 
 from ranvier.committee import Committee
-from ranvier.data.encoder import Encoder, Raw
+from ranvier.data.encoder import Raw
 from ranvier.data.intervals import Intervals
 from ranvier.data.schema import Schema
 from ranvier.data.splits import coincide_by_chance, copy_groups
@@ -27,6 +28,7 @@ from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
 from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
 from ranvier.estimators.dataset import Dataset, merge_duplicates
 from ranvier.estimators.problems import LossChoice, Part, encode_examples
+from ranvier.estimators.stored import Stored
 from ranvier.estimators.watchers import bar
 from ranvier.formats.checkpoint import Checkpoint
 from ranvier.solvers.blas import serial_blas
@@ -72,27 +74,32 @@ class Auto(ModelEstimator):
         *,
         checkpoint: Checkpoint | None = None,
         schema: Schema | None = None,
+        stored: Stored | None = None,
     ) -> Self:
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
         `X` is an array, a sparse matrix or a data frame, and may have blanks and text. With a `checkpoint`,
         training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
-        which is otherwise inferred.
+        which is otherwise inferred. `stored` is for `ranvier fit`: the rest of a table that `X` is a
+        sample of.
         """
         checks.check_parameters(self, self._rules)
         deadline = time.monotonic() + (self.time_limit or math.inf)
-        data = Dataset.read(X, y, sample_weight, self._read_answers)
+        data = Dataset.read(X, y, sample_weight, self._read_answers)._replace(stored=stored)
         data.warn_of_blank_targets()
         raw = without_wild_values(Raw.infer(data.X, schema))
-        if raw.n_rows <= _MERGE_UP_TO_ROWS and not coincide_by_chance(raw):
+        if raw.n_rows <= _MERGE_UP_TO_ROWS and not stored and not coincide_by_chance(raw):
             raw, data = merge_duplicates(raw, data)
-        encoder = Encoder.fit(raw, data.weights)
+        encoder = data.encoder(raw)
         decoder, loss, part = self._targets(raw, data)
         unit = part.usual_weight(np.arange(raw.n_rows))
         examples = encode_examples(
             encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, self.n_jobs
         )
         table = Table(examples, decoder.n_outputs, decoder.link, copy_groups(raw), unit)
+        if stored:
+            class_weight = getattr(self, "class_weight", None)
+            table = replace(table, stored=partial(stored.windows, encoder, decoder, loss, unit, class_weight))
 
         seed, fingerprint = checks.draw_seed(self.random_state), ""
         if checkpoint:
@@ -137,7 +144,11 @@ class AutoClassifier(Classifier, Auto):
         labels = np.arange(data.y.shape[1]) if multilabel else distinct_labels(data.y)[0]
         decoder = Classes.of(labels, multilabel, names=data.names)
         part = Part(raw, decoder.encode(data.y), data.weights)
-        return decoder, Loss[decoder.link], weigh_classes(self.class_weight, decoder, part, part)
+        return (
+            decoder,
+            Loss[decoder.link],
+            weigh_classes(self.class_weight, decoder, part, data.to_balance(decoder, part)),
+        )
 
 
 @dataclass(repr=False, eq=False)

@@ -52,9 +52,16 @@ def _embedded(
 ) -> tuple[Problem, Recipe]:
     network, paces = embedded.start(kind, table, rows, random)
     examples = table.examples._replace(loss_parameter=kind.smoothing)
-    problem = Problem(network, Sample(examples, rows), Sample(examples, held), paces=paces, n_jobs=n_jobs)
+    problem = Problem(
+        network,
+        Sample(examples, rows),
+        Sample(examples, held),
+        paces=paces,
+        n_jobs=n_jobs,
+        stored=table.stored(rows) if table.stored else None,
+    )
     batch = min(kind.batch, rows.size)
-    steps = max(kind.epochs * rows.size / batch, kind.fewest_steps)
+    steps = max(kind.epochs * problem.n_rows / batch, kind.fewest_steps)
     usual = min(steps / _FEWEST_STEPS_PER_ITERATION, _ITERATIONS)
     iterations = math.ceil(max(usual, steps * batch / _MOST_ROWS_PER_ITERATION))
     return problem, Recipe(

@@ -35,7 +35,7 @@ _BALANCED = 0.25
 def count_folds(table: Table, effort: Effort) -> int:
     if table.n_groups < _FEWEST_ROWS_TO_SPLIT:
         return 0
-    return min(math.ceil(effort.folds * _ROWS_IN_ALL_FOLDS / table.n_rows), effort.folds)
+    return min(math.ceil(effort.folds * _ROWS_IN_ALL_FOLDS / table.n_in_all), effort.folds)
 
 
 def portfolio(table: Table, effort: Effort) -> list[Kind]:
@@ -47,6 +47,8 @@ def portfolio(table: Table, effort: Effort) -> list[Kind]:
     if table.n_inputs > _MANY_INPUTS:
         listed.append(replace(listed[0], name=f"screened {listed[0].name}", screened=True, projects=False))
     chosen: list[Kind] = [_sized(kind, table, effort) for kind in listed]
+    if table.stored:  # The other kinds need all rows in memory.
+        return chosen
     room = (_MOST_EXACT_WEIGHTS - table.n_outputs) // (table.n_inputs + 1 + table.n_outputs)
     if table.n_rows < _FEW_ROWS and effort.exact_cost:
         chosen.append(kinds.PENALISED)
@@ -66,9 +68,9 @@ def longer(kind: Embedded, effort: Effort) -> Embedded:
 
 
 def _sized(kind: Embedded, table: Table, effort: Effort) -> Embedded:
-    growth = math.sqrt(max(table.n_rows / _USUAL_ROWS, 1))
-    width = effort.width * math.sqrt(min(table.n_rows / _FULL_WIDTH_FROM_ROWS, 1))
-    most_batch = max(table.n_rows // _FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH)
+    growth = math.sqrt(max(table.n_in_all / _USUAL_ROWS, 1))
+    width = effort.width * math.sqrt(min(table.n_in_all / _FULL_WIDTH_FROM_ROWS, 1))
+    most_batch = max(table.n_in_all // _FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH)
     hidden = (max(_WIDTH_STEP * round(units * width / _WIDTH_STEP), _NARROWEST) for units in kind.hidden)
     return replace(
         kind,

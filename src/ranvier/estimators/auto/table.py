@@ -1,6 +1,7 @@
 """The encoded training rows, and what the search wants to know about them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from ranvier.data.links import Link
 from ranvier.engine.codes import Loss
 from ranvier.engine.examples import Examples, Inputs
+from ranvier.solvers.problem import Windows
 
 _FEWEST_PARTS = 5
 # More held-out rows, or scores for them, would add time and tell nothing new.
@@ -25,6 +27,7 @@ class Table:
     link: Link
     groups: np.ndarray  # for each row, the first of those that must stay on one side of a split
     weight_unit: float  # the sample weight that a row weight of 1 stands for
+    stored: Callable[[np.ndarray], Windows] | None = None  # the rows on disk that go with some of these
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -35,6 +38,11 @@ class Table:
     @property
     def n_rows(self) -> int:
         return self.rows.size
+
+    @cached_property
+    def n_in_all(self) -> int:
+        """How many rows there are, with those on disk."""
+        return self.n_rows + (self.stored(self.rows).n_rows if self.stored else 0)
 
     @cached_property
     def n_groups(self) -> int:

@@ -14,6 +14,7 @@ from ranvier.estimators.auto.kinds import Kind
 from ranvier.estimators.auto.members import prepare
 from ranvier.estimators.auto.table import Table
 from ranvier.formats.checkpoint import Checkpoint
+from ranvier.limits import WINDOW_VALUES
 from ranvier.network.network import Network
 from ranvier.solvers import require_room, solve
 from ranvier.solvers.monitor import Watcher
@@ -23,6 +24,7 @@ from ranvier.solvers.progress import Progress
 _LATE_SHARE = 0.8
 # A member holds a few arrays with a number for each row, and some copies of a projection.
 _BYTES_PER_ROW, _BYTES_PER_INPUT = 40, 1500
+_BYTES_PER_WINDOW = 20 * WINDOW_VALUES  # of a streamed table: one as read, and two as encoded
 
 
 class Terms(NamedTuple):
@@ -62,6 +64,7 @@ class Trials:
         self._count += len(jobs)
         self.terms.show(total=self._count + more_to_come)
         size = _BYTES_PER_ROW * self.table.n_rows + _BYTES_PER_INPUT * self.table.n_inputs
+        size += _BYTES_PER_WINDOW * bool(self.table.stored)
         n_jobs = 1 if self.terms.checkpoint else self.terms.n_jobs  # It follows one fit at a time.
         results = TEAM.map(lambda job: self._train(*job), numbered, n_jobs, size)
         for (number, kind, fold), trained in zip(numbered, results, strict=True):
