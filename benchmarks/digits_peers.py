@@ -42,6 +42,7 @@ def torch_epochs(images: np.ndarray, labels: np.ndarray, batch: int) -> Iterator
         network = _torch_network().to(memory_format=layout)
         optimiser = torch.optim.AdamW(network.parameters(), RATE, fused=True)
         yield name, partial(epoch, network, optimiser, layout)
+    yield "compiled", partial(epoch, torch.compile(network, dynamic=False), optimiser, layout)
 
 
 def _jax_scores(layers, maps, by_reshape):

@@ -50,6 +50,11 @@ def test_resizing_and_greying_are_pillows(size):
         np.testing.assert_allclose(found, expected, atol=1)
 
 
+def test_images_that_would_grow_past_memory_are_refused():
+    with pytest.raises(InputError, match="Preparing 1,000,000 images needs"):
+        prepared(encoder_for(PHOTOS[:1], (2000, 2000, 3)), np.zeros((10**6, 1, 1), np.uint8))
+
+
 def test_the_two_usual_scales_are_taken_for_each_other():
     for training, given in ((RINGS, RINGS / 255), (RINGS / 255, RINGS), (RINGS / 255, RINGS * 1.0)):
         np.testing.assert_allclose(prepared(encoder_for(training), given)[..., 0], training, rtol=1e-6)

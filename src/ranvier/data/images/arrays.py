@@ -79,10 +79,10 @@ def extremes(images: np.ndarray) -> np.ndarray:
     return np.array([images.min(axis=axes), images.max(axis=axes)], float)
 
 
-def blocks(images: Images) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of images of one size, each small enough to work on as floats."""
+def blocks(images: Images, grown: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of images of one size, each small enough to work on as floats, also once `grown` values each."""
     ragged = images.dtype == object
-    step = 1 if ragged else max(_BLOCK_VALUES // math.prod(images.shape[1:]), 1)
+    step = 1 if ragged else max(_BLOCK_VALUES // max(math.prod(images.shape[1:]), grown), 1)
     for first in range(0, len(images), step):
         yield slice(first, first + step), images[first][None] if ragged else images[first : first + step]
 

@@ -101,12 +101,12 @@ class ImageEncoder(Encoder):
     def prepare(self, images: Images) -> np.ndarray:
         """The images as the network sees them, before scaling. Bytes stay bytes, uncopied if they fit."""
         ready = images if images.shape[1:] == self.shape else None
-        are_bytes = all(block.dtype == np.uint8 for _, block in blocks(images))
+        are_bytes = all(part.dtype == np.uint8 for part in (images if images.dtype == object else [images]))
         dtype = np.dtype(
             np.uint8 if are_bytes and self.low >= 0 and _SMALL_SCALE < self.high <= _BYTE else "f4"
         )
         far_out, reach = [], self.high - self.low
-        for rows, block in blocks(images):
+        for rows, block in blocks(images, self.n_inputs):
             scaled, (low, high) = self._on_scale(block)
             far_out.append((low < self.low - reach) | (high > self.high + reach))
             if (prepared := self._prepare_block(scaled)) is block and ready is images:
