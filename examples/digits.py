@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from ranvier import ConvNetClassifier, Dense, read_images
+from ranvier import ConvNetClassifier, Dense
+from ranvier.demos.digits import read_mnist
 
 MODELS = {
     "mlp": {"architecture": [Dense(300, "relu")], "image_size": 20, "deskew": True},
@@ -20,15 +21,8 @@ MODELS = {
 }
 
 
-def read(folder, part):
-    paths = [next(folder.glob(f"{part}-{what}*"), None) for what in ("images", "labels")]
-    if None in paths:
-        raise SystemExit(f"{folder} lacks the files {part}-images* and {part}-labels*.")
-    return [read_images(path) for path in paths]
-
-
 def print_row(name, folder, settings, seeds, n_jobs):
-    training, test = read(folder, "train"), read(folder, "t10k")
+    training, test = read_mnist(folder, "train")[:2], read_mnist(folder, "t10k")[:2]
     errors, seconds = [], []
     for seed in seeds:
         start = time.perf_counter()

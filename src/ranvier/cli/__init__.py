@@ -13,6 +13,7 @@ import typer
 from ranvier.cli.assess import assess
 from ranvier.cli.command import Command, with_option_groups
 from ranvier.cli.compare import compare
+from ranvier.cli.demo import demo
 from ranvier.cli.fit import fit
 from ranvier.cli.predict import predict
 from ranvier.cli.show import show
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, assess, compare, tune, show):
+for command in (fit, predict, assess, compare, tune, show, demo):
     app.command(cls=Command)(with_option_groups(command))
 
 
@@ -45,7 +46,7 @@ def _ranvier(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Small neural networks for tables, trained in seconds on a CPU.
+    """Small neural networks for tables and images, trained in seconds on a CPU.
 
     \b
     Examples:

@@ -1,15 +1,18 @@
 """`ranvier assess`."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ranvier.cli import score_views, terminal
+from ranvier.cli import images, score_views, terminal
+from ranvier.cli.command import refuse_options
+from ranvier.cli.image_training import ImageTraining
+from ranvier.cli.images import NOT_FOR_IMAGES, NOT_FOR_TABLES, ImageFiles, ImageOptions, holds_images
 from ranvier.cli.model_options import Folds, ModelOptions, Problem
 from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import Reading, check_csv_output, option, split_names
+from ranvier.cli.table_training import TableTraining
 from ranvier.cli.training import Training
 from ranvier.errors import InputError
 
@@ -23,7 +26,7 @@ def assess(
     context: typer.Context,
     files: Annotated[
         list[str],
-        typer.Argument(metavar="[MODEL] DATA", help="A table; or a model file and a table of new rows."),
+        typer.Argument(metavar="[MODEL] DATA", help="A table or images; or a model file, and new ones."),
     ],
     *,
     problem: Problem,
@@ -37,6 +40,8 @@ def assess(
     model: ModelOptions,
     network: NetworkOptions,
     reading: Reading,
+    image_files: ImageFiles,
+    image_options: ImageOptions,
 ) -> None:
     """Measure how well a model does on rows that it never saw.
 
@@ -54,28 +59,34 @@ def assess(
     if output == "-":
         raise InputError("The report goes to standard output, so give -o the name of a file.")
     if output is not None:
-        check_csv_output(output, files)
-    if len(files) == 2:
-        _refuse_for_saved(context, problem, folds, model, network)
-        description, result = _assess_saved(
-            context, files[0], files[1], problem, reading, split_names(dependence)
-        )
+        check_csv_output(output, [*files, *filter(None, [image_files.labels])])
+    source, columns = files[-1], split_names(dependence)
+    if is_images := holds_images(source):
+        refuse_options(context, NOT_FOR_IMAGES, {"dependence": dependence})
     else:
-        _refuse_lone_model(files[0])
-        training = Training(context, files[0], problem, reading)
+        refuse_options(context, NOT_FOR_TABLES, image_files, image_options)
+    if len(files) == 2:
+        why = "does not apply to a saved model, which is scored as it is."
+        refuse_options(context, why, problem, folds, model, network, image_options, allowed=_FOR_SAVED_MODELS)
+        description, result = _assess_saved(context, files[0], source, problem, reading, image_files, columns)
+    else:
+        _refuse_lone_model(source)
+        training: Training
+        if is_images:
+            training = ImageTraining(context, source, problem, reading, image_files, image_options)
+        else:
+            training = table = TableTraining(context, source, problem, reading)
+            columns = list(map(table.data.table.find, columns))
 
         from ranvier.workflows.assessment import cross_validate
 
-        learner, columns = (
-            training.learner(model, network),
-            map(training.data.table.find, split_names(dependence)),
-        )
+        learner = training.learner(model, network)
         with training.naming_options():
             splitting = folds.splitting(problem.seed)
-        wanted, description = list(columns), training.introduce() | training.sources()
+        description = training.introduce() | training.sources()
         with training.working():
             result = cross_validate(
-                learner, training.data.rows, splitting, True, wanted, problem.n_jobs, training.progress
+                learner, training.rows, splitting, True, columns, problem.n_jobs, training.progress
             )
     if problem.as_json:
         terminal.say_json(description | result)
@@ -92,18 +103,14 @@ def _refuse_lone_model(path: str) -> None:
         raise InputError(f"{path} is a model. Name a table of labelled rows after it.")
 
 
-def _refuse_for_saved(context: typer.Context, *groups: Any) -> None:
-    flags = {parameter.name: parameter.opts[0] for parameter in context.command.params}
-    for group in groups:
-        for field in fields(group):
-            if field.name not in _FOR_SAVED_MODELS and getattr(group, field.name) != field.default:
-                raise InputError(
-                    f"{flags[field.name]} does not apply to a saved model, which is scored as it is."
-                )
-
-
 def _assess_saved(
-    context: typer.Context, path: str, source: str, problem: Problem, reading: Reading, dependence: list[str]
+    context: typer.Context,
+    path: str,
+    source: str,
+    problem: Problem,
+    reading: Reading,
+    files: ImageFiles,
+    dependence: list[str],
 ) -> tuple[dict[str, Any], "Assessment"]:
     options = reading.options()
 
@@ -113,14 +120,23 @@ def _assess_saved(
     from ranvier.workflows.assessment import assess_fitted
     from ranvier.workflows.description import schema_of
     from ranvier.workflows.labelled import read_for_model
+    from ranvier.workflows.labelled_images import image_rows
 
     estimator = load(path).set_params(n_jobs=problem.n_jobs)
     with naming_options(context, ()):
         check_parameters(estimator, {"n_jobs": JOBS})
     model = estimator.model_
     wanted = [find_column([column.name for column in schema_of(model).columns], name) for name in dependence]
-    rows, notes = read_for_model(source, options, model, problem.targets or (), problem.weight, problem.group)
-    terminal.warn_of(notes, source)
+    if holds_images(source):
+        images.require_image_model(model, path, source)
+        refuse_options(context, NOT_FOR_IMAGES, problem, reading, allowed=("seed", "n_jobs", "as_json"))
+        classes = list(map(str, estimator.classes_.tolist()))
+        rows = image_rows(images.read(source, files.labels, files.key), source, "--labels", classes)
+    else:
+        rows, notes = read_for_model(
+            source, options, model, problem.targets or (), problem.weight, problem.group
+        )
+        terminal.warn_of(notes, source)
     description = {"model": path, "test": source, "targets": rows.y.columns, "weight": problem.weight}
     return description, assess_fitted(estimator, rows, True, wanted, problem.seed)
 

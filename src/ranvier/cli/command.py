@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
@@ -48,6 +48,17 @@ class Command(TyperCommand):
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records, col_max=24)
+
+
+def refuse_options(context: typer.Context, why: str, *groups: Any, allowed: Collection[str] = ()) -> None:
+    """Refuse any option that is given of `groups`, which are dataclasses of options or dicts by name."""
+    flags = {parameter.name: parameter.opts[0] for parameter in context.command.params}
+    for group in groups:
+        values = group if isinstance(group, dict) else vars(group)
+        usual = dict.fromkeys(group) if isinstance(group, dict) else vars(type(group)())
+        for name, value in values.items():
+            if name not in allowed and value != usual[name]:
+                raise InputError(f"{flags[name]} {why}")
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,7 +8,7 @@ from ranvier.cli import comparison_views, terminal
 from ranvier.cli.model_options import Folds, ModelOptions, Problem
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Data, Reading, option
-from ranvier.cli.training import Training
+from ranvier.cli.table_training import TableTraining
 
 
 def compare(
@@ -34,7 +34,7 @@ def compare(
       ranvier compare penguins.csv --target species
       ranvier compare churn.csv --target left --hidden 32 --scoring auc
     """
-    training = Training(context, source, problem, reading)
+    training = TableTraining(context, source, problem, reading)
 
     from ranvier.workflows.comparison import compare_learners
 
@@ -47,7 +47,7 @@ def compare(
     description = training.introduce() | training.sources()
     with training.working():
         result = compare_learners(
-            learners, training.data.rows, splitting, scoring, True, problem.n_jobs, training.progress
+            learners, training.rows, splitting, scoring, True, problem.n_jobs, training.progress
         )
     if problem.as_json:
         terminal.say_json(description | result)

@@ -1,21 +1,33 @@
 """`ranvier fit`."""
 
 from dataclasses import replace
+from typing import Any
 
 import typer
 
 from ranvier.cli import score_views
+from ranvier.cli.command import refuse_options
+from ranvier.cli.image_training import ImageTraining
+from ranvier.cli.images import (
+    NOT_FOR_IMAGES,
+    NOT_FOR_TABLES,
+    ImageFiles,
+    ImageOptions,
+    TestLabels,
+    holds_images,
+)
 from ranvier.cli.model_options import CheckpointFile, ModelOptions, Output, Problem, Resume, Test
 from ranvier.cli.network_options import NetworkOptions
-from ranvier.cli.options import Data, Reading
+from ranvier.cli.options import DataOrImages, Reading
 from ranvier.cli.streaming import Stream, will_stream
+from ranvier.cli.table_training import TableTraining
 from ranvier.cli.training import Training, check_paths
 from ranvier.errors import InputError
 
 
 def fit(
     context: typer.Context,
-    source: Data,
+    source: DataOrImages,
     *,
     problem: Problem,
     output: Output = None,
@@ -24,10 +36,13 @@ def fit(
     network: NetworkOptions,
     reading: Reading,
     stream: Stream = None,
+    files: ImageFiles,
+    test_labels: TestLabels = None,
+    images: ImageOptions,
     checkpoint: CheckpointFile = None,
     resume: Resume = False,
 ) -> None:
-    """Train a model on a table, score it and save it.
+    """Train a model on a table or images, score it and save it.
 
     A fifth of the rows is held out for the scores. The saved model is then trained on all rows.
 
@@ -38,31 +53,32 @@ def fit(
       ranvier fit iris.csv --formula 'Species ~ Petal.Length * Petal.Width'
       ranvier fit old.csv --target churn --test new.csv --threshold 0.3
       ranvier fit old.csv --target churn --ensemble boost --members 30
+      ranvier fit scans/ -o digits.rnv
+      ranvier fit train-images.gz --labels train-labels.gz --architecture lenet5
     """
-    check_paths([source, test], output, checkpoint, resume)
+    check_paths([source, test, files.labels, test_labels], output, checkpoint, resume)
+    if test_labels and not test:
+        raise InputError("--test-labels needs the --test images that they belong to.")
     if checkpoint and model.ensemble():
         raise InputError("--checkpoint does not apply to --ensemble.")
     if problem.scheduler and model.method in (None, "boost"):
         raise InputError("In fit, only --ensemble vote and average have members to send to a --scheduler.")
     if output and not test and model.time_limit and model.time_limit > 0:
         model = replace(model, time_limit=model.time_limit / 2)  # One fit is scored, and another is saved.
-    given = network.parameters()
-    obstacles = {
-        "--group": problem.group,
-        "--time": problem.time,
-        "--time-order": problem.time_order,
-        "--ensemble": model.method,
-        "--checkpoint": checkpoint,
-        "--line-search": "line_search" in given,
-        f"--solver {given.get('solver')}": _is_full_batch(given.get("solver")),
-    }
-    streamed = will_stream(source, stream, obstacles)
-    training = Training(context, source, problem, reading, test, streamed, given.get("scale", True))
+    training: Training
+    if holds_images(source):
+        refuse_options(context, NOT_FOR_IMAGES, {"stream": stream})
+        training = ImageTraining(context, source, problem, reading, files, images, test, test_labels)
+    else:
+        refuse_options(context, NOT_FOR_TABLES, files, images, {"test_labels": test_labels})
+        given = network.parameters()
+        streamed = will_stream(source, stream, _obstacles(problem, model, given, checkpoint))
+        training = TableTraining(context, source, problem, reading, test, streamed, given.get("scale", True))
 
     from ranvier.formats.checkpoint import Checkpoint
     from ranvier.workflows.assessment import assess_once
 
-    learner, rows = training.learner(model, network, training.progress), training.data.rows
+    learner, rows = training.learner(model, network, training.progress), training.rows
     state = Checkpoint(checkpoint, resume=resume) if checkpoint else None
     description = training.introduce()
     with training.working():
@@ -76,6 +92,21 @@ def fit(
     training.finish(description, report, estimator, output)
     if state:
         state.remove()
+
+
+def _obstacles(
+    problem: Problem, model: ModelOptions, given: dict[str, Any], checkpoint: str | None
+) -> dict[str, object]:
+    """The options that need all rows in memory, each with whether it is given."""
+    return {
+        "--group": problem.group,
+        "--time": problem.time,
+        "--time-order": problem.time_order,
+        "--ensemble": model.method,
+        "--checkpoint": checkpoint,
+        "--line-search": "line_search" in given,
+        f"--solver {given.get('solver')}": _is_full_batch(given.get("solver")),
+    }
 
 
 def _is_full_batch(solver: str | None) -> bool:

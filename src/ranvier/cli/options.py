@@ -23,11 +23,13 @@ def option(section: str | None, value: str | None, text: str, *flags: str, **set
     return typer.Option(*flags, metavar=value, help=text, rich_help_panel=section, **settings)
 
 
+_TABLE = "A table: CSV or other text, xlsx, Parquet or JSON Lines; - for stdin."
 Data = Annotated[
     str,
-    typer.Argument(
-        metavar="DATA", help="A table: CSV or other text, xlsx, Parquet or JSON Lines; - for stdin."
-    ),
+    typer.Argument(metavar="DATA", help=_TABLE),
+]
+DataOrImages = Annotated[
+    str, typer.Argument(metavar="DATA", help=f"{_TABLE} Or images: IDX, .npz or a folder of PNG or JPEG.")
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, from `ranvier fit -o`.")]
 Json = Annotated[bool, option(None, None, "Print one JSON object in place of text.", "--json")]

@@ -2,21 +2,32 @@
 
 import io
 import sys
-from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, nullcontext
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ranvier.cli import terminal, views
-from ranvier.cli.options import Data, Jobs, ModelFile, Reading, check_csv_output, option, split_names
+import typer
+
+from ranvier.cli import images, terminal, views
+from ranvier.cli.command import refuse_options
+from ranvier.cli.images import NOT_FOR_IMAGES, NOT_FOR_TABLES, Key, holds_images
+from ranvier.cli.options import DataOrImages, Jobs, ModelFile, Reading, check_csv_output, option, split_names
 from ranvier.cli.streaming import Stream, will_stream
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from ranvier.data.schema import Schema
+
+Tabulate = Callable[[Any, "pl.DataFrame"], "pl.DataFrame"]
+Answers = Generator["pl.DataFrame", None, None]
+
 
 def predict(
+    context: typer.Context,
     model_file: ModelFile,
-    source: Data,
+    source: DataOrImages,
     *,
     output: Annotated[
         str | None, option(None, "FILE", "Write the CSV here, not to stdout.", "-o", "--output")
@@ -37,6 +48,7 @@ def predict(
     n_jobs: Jobs = None,
     reading: Reading,
     stream: Stream = None,
+    key: Key = None,
 ) -> None:
     """Predict for new rows with a saved model.
 
@@ -47,6 +59,7 @@ def predict(
       ranvier predict penguins.rnv new.csv
       ranvier predict churn.rnv new.csv --keep id --probabilities -o out.csv
       ranvier predict prices.rnv new.csv --interval 0.9
+      ranvier predict digits.rnv scans/
     """
     from ranvier.formats.output import atomic_output
 
@@ -54,9 +67,7 @@ def predict(
     if output is not None:
         check_csv_output(output, [model_file, source])
 
-    from ranvier.data.reading import load_table, write_csv
-    from ranvier.data.reading.parts import TableInParts, add_notes
-    from ranvier.data.remarks import warning_once
+    from ranvier.data.reading import write_csv
     from ranvier.data.targets import Classes
     from ranvier.formats.model_file import read_model
     from ranvier.workflows.description import schema_of
@@ -76,26 +87,54 @@ def predict(
             "--interval needs a regression trained with --model auto, on rows enough to hold some out. "
             f"{model_file} is not one."
         )
-    schema = schema_of(model)
-    options, kept = reading.options(), split_names(keep)
+
+    def tabulate(X: Any, kept: "pl.DataFrame") -> "pl.DataFrame":
+        return tabulate_predictions(model, X, kept, probabilities, deviations, interval, n_jobs)
+
+    with ExitStack() as stack:
+        if holds_images(source):
+            images.require_image_model(model, model_file, source)
+            refuse_options(context, NOT_FOR_IMAGES, reading, {"keep": keep, "stream": stream})
+            parts = _for_images(source, key, tabulate)
+        else:
+            refuse_options(context, NOT_FOR_TABLES, {"key": key})
+            parts = _for_table(source, schema_of(model), reading, split_names(keep), stream, tabulate)
+        saved = None if output is None else stack.enter_context(atomic_output(output))
+        for number, answers in enumerate(stack.enter_context(closing(parts))):
+            if saved is None:
+                _print_csv(answers, header=not number)
+            else:
+                write_csv(answers, saved, header=not number)
+
+
+def _for_images(source: str, key: str | None, tabulate: Tabulate) -> Answers:
+    import polars as pl
+
+    found = images.read(source, key=key)
+    # A name that is not valid text cannot be written as such.
+    names = [name.encode(errors="backslashreplace").decode() for name in found.names or ()]
+    yield tabulate(found.images, pl.DataFrame({"file": names} if names else None))
+
+
+def _for_table(
+    source: str, schema: "Schema", reading: Reading, kept: list[str], stream: bool | None, tabulate: Tabulate
+) -> Answers:
+    from ranvier.data.reading import load_table
+    from ranvier.data.reading.parts import TableInParts, add_notes
+    from ranvier.data.remarks import warning_once
+
+    options = reading.options()
     file = TableInParts(source, options, kept, schema) if will_stream(source, stream) else None
     table = file.sample if file else load_table(source, options, verbatim=kept, schema=schema)
     if schema.formula and schema.formula.transformed:
         terminal.warn(views.scale_note(schema.formula.transformed))
     # The sample's rows come again, and are counted then.
     notes = tuple(note for note in table.notes if not (file and note.column))
-    with ExitStack() as stack:
-        stack.enter_context(warning_once(file.sampled.n_rows if file else table.frame.height))
-        saved = None if output is None else stack.enter_context(atomic_output(output))
-        for number, part in enumerate(
-            file.parts(schema, table.reader, without_sample=False) if file else [table]
-        ):
+    with warning_once(file.sampled.n_rows if file else table.frame.height):
+        for part in file.parts(schema, table.reader, without_sample=False) if file else [table]:
             with file.placing_faults() if file else nullcontext():
-                answers = tabulate_predictions(model, part, probabilities, deviations, interval, n_jobs)
-            if saved is None:
-                _print_csv(answers, header=not number)
-            else:
-                write_csv(answers, saved, header=not number)
+                answers = tabulate(part.frame, part.verbatim)
+            yield answers
             notes = add_notes(notes, part.notes) if file else notes
         terminal.warn_of(notes, table.source)
 

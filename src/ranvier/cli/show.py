@@ -28,7 +28,8 @@ def show(model_file: ModelFile, *, as_json: Json = False) -> None:
     terminal.say(f"{model_file}: {saved.estimator}, for {model['task']}{targets}.")
     if "classes" in model:
         terminal.say(f"Classes: {views.listing(model['classes'])}.")
-    views.say_columns(model["columns"])
+    if model["columns"]:
+        views.say_columns(model["columns"])
     views.say_formula(model)
     views.say_network(model)
     terminal.say()

@@ -1,6 +1,7 @@
-"""The steps that fit, assess, tune and compare share: check the paths, read the table, make a learner."""
+"""The steps that fit, assess, tune and compare share: check the paths, train, and save."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -11,11 +12,10 @@ import typer
 from ranvier.cli import terminal, views
 from ranvier.cli.model_options import ModelOptions, Problem
 from ranvier.cli.network_options import NetworkOptions, naming_options
-from ranvier.cli.options import TABLE_SUFFIXES, Reading
+from ranvier.cli.options import TABLE_SUFFIXES
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
-    from ranvier.data.reading import Note
     from ranvier.workflows.labelled import Rows
     from ranvier.workflows.learner import Learner
 
@@ -23,81 +23,43 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 _NOT_STORED = ("confusion", "candidates")  # They can be large, and say nothing about the saved model.
 
 
-class Training:
-    """A training file, read as the options say, with any `test` file."""
+class Training(ABC):
+    """The rows to train on, with any `test` file's."""
+
+    noun = "rows"
 
     def __init__(
-        self,
-        context: typer.Context,
-        source: str,
-        problem: Problem,
-        reading: Reading,
-        test: str | None = None,
-        streamed: bool = False,
-        scale: bool = True,
+        self, context: typer.Context, source: str, problem: Problem, rows: "Rows", test: str | None
     ) -> None:
-        if bool(problem.targets) == bool(problem.formula):
-            raise InputError("Say what to predict with either --target COLUMN or --formula 'y ~ a + b'.")
-        if sum(map(bool, (problem.group, problem.time, problem.time_order))) > 1:
-            raise InputError("Give only one of --group, --time and --time-order.")
-        options = reading.options()
-
-        from ranvier.data.reading import load_table
-        from ranvier.workflows.labelled import read_labelled
-        from ranvier.workflows.streaming import Streamer
-
-        self._context, self.problem, self._test = context, problem, test
-        self.progress = sys.stderr.isatty()
-        streamer = Streamer(problem.seed, problem.task)
-        self.data = read_labelled(
+        self._context, self._source, self.problem, self.rows, self._test = (
+            context,
             source,
-            options,
-            problem.targets or (),
-            problem.task,
-            problem.weight,
-            problem.formula,
-            problem.group,
-            problem.time or problem.time_order,
-            streamer.load if streamed else load_table,
+            problem,
+            rows,
+            test,
         )
-        if streamed:
-            self.data = streamer.complete(self.data, tame=scale)
+        self.progress = sys.stderr.isatty()
         self.test_rows: Rows | None = None
-        self._test_notes: tuple[Note, ...] = ()
-        if test:
-            self.test_rows, self._test_notes = self.data.read_test(test, options)
+
+    @abstractmethod
+    def learner(self, model: ModelOptions, network: NetworkOptions, progress: bool = False) -> "Learner": ...
+
+    @abstractmethod
+    def introduce(self) -> dict[str, Any]:
+        """Say how the file was understood, and give the same as data."""
+
+    def _column_names(self) -> list[str]:
+        return []
+
+    def _running(self, progress: bool) -> dict[str, Any]:
+        """The parameters that every estimator has."""
+        return {"random_state": self.problem.seed, "n_jobs": self.problem.n_jobs, "progress": progress}
 
     def naming_options(self) -> AbstractContextManager[None]:
         """Around calls into the library, whose errors name Python's parameters."""
-        data, given = self.data, self._context.params
-        paths = [given.get(name) for name in ("formula", "test", "checkpoint")]
-        typed = [*data.table.names, *data.rows.labels, data.table.source, *filter(None, paths)]
-        return naming_options(self._context, [*typed, *(field.name for field in data.schema.fields)])
-
-    def learner(self, model: ModelOptions, network: NetworkOptions, progress: bool = False) -> "Learner":
-        from ranvier.workflows.learner import Learner
-
-        problem, ensemble = self.problem, model.ensemble()
-        is_plain = ensemble or (network.parameters() and not model.parameters())
-        parameters = network.parameters() | model.parameters()
-        parameters |= {"random_state": problem.seed, "n_jobs": problem.n_jobs, "progress": progress}
-        with self.naming_options():
-            kind = model.model or ("mlp" if is_plain else None)
-            learner = Learner.for_data(self.data, kind, parameters, problem.positive, problem.threshold)
-            return learner.as_ensemble(**ensemble) if ensemble else learner
-
-    def introduce(self) -> dict[str, Any]:
-        """Say how the file was understood, and give the same as data."""
-        from ranvier.workflows.description import describe_data
-
-        description = describe_data(self.data)
-        if self.problem.as_json:
-            terminal.warn_of(self.data.table.notes, self.data.table.source)
-        else:
-            views.say_data(description)
-            terminal.say()
-        terminal.warn_of(self._test_notes, self._test or "")
-        return description
+        paths = [self._context.params.get(name) for name in ("formula", "test", "checkpoint")]
+        typed = [*self._column_names(), *self.rows.labels, self._source, *filter(None, paths)]
+        return naming_options(self._context, typed)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -108,7 +70,7 @@ class Training:
 
     def sources(self) -> dict[str, Any]:
         """What a report needs in order to say where its scores come from."""
-        return {"test": self._test, "weight": self.data.weight, "seed": self.problem.seed}
+        return {"test": self._test, "weight": None, "seed": self.problem.seed}
 
     def finish(
         self, result: dict[str, Any], report: dict[str, Any], estimator: Any, output: str | None
@@ -125,8 +87,9 @@ class Training:
             terminal.say_json(result | {"saved": output})
         elif output:
             views.say_network(result)
-            n_rows, source = self.data.rows.n_in_all, self.data.table.source
-            terminal.say(f"Saved {output}, trained on all {n_rows:,} rows of {source}.")
+            terminal.say(
+                f"Saved {output}, trained on all {self.rows.n_in_all:,} {self.noun} of {self._source}."
+            )
         else:
             terminal.say("Nothing was saved. To keep a model, add -o MODEL.")
 

@@ -9,6 +9,7 @@ from ranvier.cli import comparison_views, score_views
 from ranvier.cli.model_options import SPLITTING, CheckpointFile, ModelOptions, Output, Problem, Resume, Test
 from ranvier.cli.network_options import NetworkOptions, network_flags
 from ranvier.cli.options import Data, Reading, option
+from ranvier.cli.table_training import TableTraining
 from ranvier.cli.training import Training, check_paths
 from ranvier.errors import InputError
 
@@ -60,7 +61,7 @@ def tune(
     check_paths([source, test], output, checkpoint, resume)
     if test and test_size is not None:
         raise InputError("Give either --test or --holdout, not both.")
-    training = Training(context, source, problem, reading, test)
+    training = TableTraining(context, source, problem, reading, test)
 
     from ranvier.formats.checkpoint import Checkpoint
     from ranvier.workflows.tuning import Searching, search
@@ -83,9 +84,7 @@ def tune(
         )
     description = training.introduce()
     with training.working():
-        result = search(
-            learner, training.data.rows, training.test_rows, terms, problem.n_jobs, training.progress
-        )
+        result = search(learner, training.rows, training.test_rows, terms, problem.n_jobs, training.progress)
     report = result | training.sources()
     if not problem.as_json:
         comparison_views.say_search(report, {name: flag.opts[0] for name, flag in flags.items()})

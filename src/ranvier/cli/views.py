@@ -27,6 +27,16 @@ def say_data(data: dict[str, Any]) -> None:
     say(f"Task: {data['task']}, because {data['task_reason']}.")
 
 
+def say_images(data: dict[str, Any]) -> None:
+    images = data["images"]
+    ends = dict.fromkeys(f"{height}x{width}" for height, width, _ in (images["smallest"], images["largest"]))
+    channels = images["largest"][2]
+    kind = {1: "grey", 3: "colour"}.get(channels, f"{channels}-channel")
+    where = f"{images['key']} in {data['data']}" if images["key"] else data["data"]
+    say(f"Read {data['rows']:,} {kind} images of {' to '.join(ends)} pixels from {where}.")
+    say(f"Classes: {listing([f'{cut(label, 32)} ({n:,})' for label, n in images['counts'].items()])}.")
+
+
 def say_formula(description: dict[str, Any]) -> None:
     if "formula" in description:
         say(f"Formula: {description['formula']}")
@@ -104,12 +114,9 @@ def say_network(model: dict[str, Any]) -> None:
     if "members" in model:
         say_members(model)
         return
-    layers = [
-        f"{layer['units']:,} {layer['activation']}"
-        + f" (dropout {layer['dropout']:g})" * bool(layer["dropout"])
-        for layer in model["layers"]
-    ]
-    say(f"Layers: {model['inputs']:,} in -> {' -> '.join(layers)}, with {model['n_weights']:,} weights.")
+    inputs = "x".join(map(str, model["image_shape"])) if "image_shape" in model else f"{model['inputs']:,}"
+    layers = " -> ".join(map(_layer, model["layers"]))
+    say(f"Layers: {inputs} in -> {layers}, with {model['n_weights']:,} weights.")
     if model["skip"]:
         say("Skip connections also join the inputs directly to the outputs.")
     if model["solver"]:
@@ -121,6 +128,17 @@ def say_network(model: dict[str, Any]) -> None:
         say(f"Effective number of parameters: {effective:,.1f} of {model['n_weights']:,}.")
     if noise := model.get("noise_std"):
         say(f"Noise level, as a standard deviation: {listing([f'{level:.4g}' for level in noise])}.")
+
+
+def _layer(layer: dict[str, Any]) -> str:
+    if "units" in layer:
+        text = f"{layer['units']:,} {layer['activation']}"
+    else:
+        pooling = {"MaxPool": "max pooling", "AveragePool": "average pooling"}.get(layer["kind"])
+        what = pooling or f"{layer['channels']:,} {layer['activation']} filters"
+        is_usual = layer["stride"] in (None, layer["size"] if pooling else 1)
+        text = f"{what} of {layer['size']}x{layer['size']}" + f" at stride {layer['stride']}" * (not is_usual)
+    return text + f" (dropout {layer['dropout']:g})" * bool(layer["dropout"])
 
 
 def listing(names: Sequence[str], room: int = 200) -> str:

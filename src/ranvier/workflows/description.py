@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ranvier.committee import Committee
+from ranvier.data.images.encoder import ImageEncoder
 from ranvier.data.schema import Column, Schema
 from ranvier.data.targets import Classes
 from ranvier.model import Model, Predictor
@@ -80,7 +81,7 @@ def describe_model(model: Model | Committee, progress: Progress) -> dict[str, An
         description["classes"] = labels = list(map(str, decoder.labels.tolist()))
         if decoder.binary:
             description |= {"positive": labels[decoder.positive], "threshold": decoder.threshold}
-    description |= _describe_formula(schema_of(model))
+    description |= _describe_formula(model.encoder.schema)
     description |= {"inputs": model.encoder.n_inputs, "n_weights": model.n_weights}
     if isinstance(model, Committee):
         return description | {
@@ -90,6 +91,10 @@ def describe_model(model: Model | Committee, progress: Progress) -> dict[str, An
         }
     architecture = model.network.architecture
     layers = [vars(layer).copy() for layer in architecture.layers]
+    if isinstance(model.encoder, ImageEncoder):
+        description["image_shape"] = list(model.encoder.shape)
+        for described, layer in zip(layers, architecture.layers, strict=True):
+            described["kind"] = type(layer).__name__
     layers[-1]["activation"] = decoder.link
     if "effective_parameters" in progress.state:
         description["effective_parameters"] = _finite(progress.state["effective_parameters"])
@@ -105,7 +110,9 @@ def describe_model(model: Model | Committee, progress: Progress) -> dict[str, An
 
 
 def describe_inputs(model: Predictor) -> list[dict[str, Any]]:
-    """The columns that a model was trained on, with the ranges that it saw."""
+    """The columns that a model was trained on, with the ranges that it saw. Images have none."""
+    if isinstance(model.encoder, ImageEncoder):
+        return []
     schema, summary = schema_of(model), model.encoder.scaling.summary
     ranges = {
         field.name: {"low": float(low), "high": float(high)}
@@ -120,8 +127,8 @@ def schema_of(model: Predictor) -> Schema:
     return model.encoder.schema or Schema.of_numbers(model.encoder.n_columns)
 
 
-def _describe_formula(schema: Schema) -> dict[str, Any]:
-    formula = schema.formula
+def _describe_formula(schema: Schema | None) -> dict[str, Any]:
+    formula = schema.formula if schema else None
     return {"formula": formula.text, "transformed": list(formula.transformed)} if formula else {}
 
 

@@ -179,16 +179,19 @@ def _read_more(
         rows = replace(rows, y=rows.y.rename(dict(zip(rows.y.columns, targets, strict=True))))
     if responses:
         rows = _computed(rows, responses if learned else _stateless(responses, rows), task)
-    if known:
-        places = match_spellings(rows.labels, known)
-        spellings = {label: known[at] for label, at in zip(rows.labels, places, strict=True) if at >= 0}
-        if not spellings:
-            raise InputError(
-                f"{table.source}: None of its classes ({list_some(rows.labels)}) is one of training's "
-                f"({list_some(known)}). Spell them alike in both files."
-            )
-        rows = replace(rows, y=rows.y.to_series().replace(spellings).to_frame())
-    return rows, table.notes
+    return replace(rows, y=spelled_as(rows, known, table.source)) if known else rows, table.notes
+
+
+def spelled_as(rows: Rows, known: list[str], source: str) -> pl.DataFrame:
+    """The labels of new `rows`, in the spelling of the `known` classes."""
+    places = match_spellings(rows.labels, known)
+    spellings = {label: known[at] for label, at in zip(rows.labels, places, strict=True) if at >= 0}
+    if not spellings:
+        raise InputError(
+            f"{source}: None of its classes ({list_some(rows.labels)}) is one of training's "
+            f"({list_some(known)}). Spell them alike in both files."
+        )
+    return rows.y.to_series().replace(spellings).to_frame()
 
 
 def _stateless(responses: Sequence[Variable], rows: Rows) -> list[Variable]:

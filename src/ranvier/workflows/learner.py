@@ -66,26 +66,38 @@ class Learner:
         positive: str | None = None,
         threshold: float | None = None,
     ) -> "Learner":
-        """`parameters` are the estimator's, with classes as a user typed them.
-
-        Without a `model`, it is the first of `MODELS` that has them all.
-        """
-        rows, parameters = data.rows, dict(parameters)
+        """Without a `model`, it is the first of `MODELS` that has all the `parameters`."""
         estimator = MODELS[_choose_model(model, parameters)][data.task.kind]()
         _require_applicable(estimator, parameters, data)
+        return cls.of(estimator, data.rows, data.schema, parameters, positive, threshold)
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        rows: Rows,
+        schema: Schema | None,
+        parameters: Mapping[str, Any],
+        positive: str | None = None,
+        threshold: float | None = None,
+    ) -> "Learner":
+        """`parameters` are the estimator's, with classes as a user typed them."""
+        parameters, has_classes = dict(parameters), is_classifier(estimator)
         # As integers, classes sort 1, 2, 10 and still print as they were typed.
         label_type = int if all(map(_PLAIN_INTEGER.fullmatch, rows.labels)) else str
         if isinstance(weights := parameters.get("class_weight"), dict) and rows.labels:
             named = {rows.label_like(typed, "--class-weight"): value for typed, value in weights.items()}
             parameters["class_weight"] = {label_type(label): named.get(label, 1) for label in rows.labels}
         if positive is not None and len(rows.labels) != 2:
-            raise InputError(f"--positive needs one target with two classes, but {_describe(data)}.")
-        if threshold is not None and (not data.task.has_classes or len(rows.labels) > 2):
-            raise InputError(f"--threshold needs two classes, but {_describe(data)}.")
+            raise InputError(
+                f"--positive needs one target with two classes, but {_describe(rows, has_classes)}."
+            )
+        if threshold is not None and (not has_classes or len(rows.labels) > 2):
+            raise InputError(f"--threshold needs two classes, but {_describe(rows, has_classes)}.")
         positive = None if positive is None else rows.label_like(positive, "--positive")
         settable = {name: value for name, value in parameters.items() if name in estimator.get_params()}
         check_parameters(estimator.set_params(**settable), estimator._rules)
-        return cls(estimator, data.schema, label_type, positive, threshold)
+        return cls(estimator, schema, label_type, positive, threshold)
 
     @property
     def model_name(self) -> str:
@@ -190,7 +202,7 @@ def _require_applicable(estimator: Any, parameters: Mapping[str, Any], data: Lab
         raise InputError("--skip-layer needs a hidden layer to skip.")
 
 
-def _describe(data: Labelled) -> str:
-    if data.rows.labels:
-        return f"{data.rows.y.columns[0]!r} has {len(data.rows.labels):,}"
-    return "there are several targets" if data.task.has_classes else "the task is regression"
+def _describe(rows: Rows, has_classes: bool) -> str:
+    if rows.labels:
+        return f"{rows.y.columns[0]!r} has {len(rows.labels):,}"
+    return "there are several targets" if has_classes else "the task is regression"

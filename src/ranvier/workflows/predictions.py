@@ -1,11 +1,11 @@
 """A model's answers for a file, as a table. Nothing here imports scikit-learn."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ranvier.data.reading import Table
 from ranvier.data.targets import Classes
 from ranvier.errors import DataWarning
 from ranvier.model import Predictor
@@ -13,14 +13,15 @@ from ranvier.model import Predictor
 
 def tabulate_predictions(
     model: Predictor,
-    table: Table,
+    X: Any,
+    kept: pl.DataFrame,
     probabilities: bool,
     deviations: bool,
     coverage: float | None,
     n_jobs: int | None,
 ) -> pl.DataFrame:
-    """A row for each row of `table`: its verbatim columns, the prediction, then what else is asked for."""
-    inputs, decoder = model.inputs(table.frame), model.decoder
+    """A row for each row of `X`: the columns `kept`, the prediction, then what else is asked for."""
+    inputs, decoder = model.inputs(X), model.decoder
     estimates = model.estimate(inputs, n_jobs)
     if isinstance(decoder, Classes) and not decoder.multilabel:
         names = list(map(str, decoder.labels.tolist()))
@@ -38,7 +39,7 @@ def tabulate_predictions(
     if probabilities:
         answers += name_columns("probability", names, estimates)
     taken = {column.name for column in answers}
-    return pl.DataFrame([*(_renamed(column, taken, table) for column in table.verbatim), *answers])
+    return pl.DataFrame([*(_renamed(column, taken, kept.columns) for column in kept), *answers])
 
 
 def name_columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.Series]:
@@ -47,11 +48,11 @@ def name_columns(prefix: str, names: list[str], values: np.ndarray) -> list[pl.S
     return [pl.Series(f"{prefix}_{name}", column) for name, column in zip(names, values.T, strict=True)]
 
 
-def _renamed(kept: pl.Series, taken: set[str], table: Table) -> pl.Series:
+def _renamed(kept: pl.Series, taken: set[str], others: list[str]) -> pl.Series:
     if kept.name not in taken:
         return kept
     name = f"input_{kept.name}"
-    while name in table.verbatim.columns:
+    while name in others:
         name = f"input_{name}"
     warnings.warn(
         f"Column {kept.name!r} is kept as {name!r}, as its name is taken.", DataWarning, stacklevel=2

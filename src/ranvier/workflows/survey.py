@@ -59,7 +59,7 @@ class Survey:
 
         Sorted by such a column, neighbouring rows agree, whatever the form of the relation.
         """
-        if self.raw is None:
+        if self.raw is None or len(self.rows.X.shape) > 2:  # A pixel is not recorded after the outcome.
             return []
         wanted = int(np.clip(_SAMPLED_VALUES // self.raw.n_fields, *_SAMPLED_ROWS))
         step = -(-self.raw.n_rows // wanted)

@@ -58,12 +58,16 @@ def load_images(
     *,
     key: str | None = None,
     max_side: int | None = None,
+    part: str = "train",
 ) -> ImageSet:
-    """All that `path` holds, in one form for every format. `labels` is an IDX file of labels for it."""
+    """All that `path` holds, in one form for every format. `labels` is an IDX file of labels for it.
+
+    Of several sets in an .npz file, and without a `key`, it takes the one with `part` in its name.
+    """
     if max_side is not None and (type(max_side) is not int or max_side < 1):
         raise InputError(f"max_side must be a whole number above 0, or None; got {max_side!r}.")
     with _naming(path := Path(path)):
-        found = _load(path, key, max_side)
+        found = _load(path, key, max_side, part)
     if labels is None:
         return found
     with _naming(labels := Path(labels)):
@@ -85,7 +89,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}. {reason}.") from error
 
 
-def _load(path: Path, key: str | None, max_side: int | None) -> ImageSet:
+def _load(path: Path, key: str | None, max_side: int | None, part: str) -> ImageSet:
     if path.is_dir() or path.suffix.lower() in _PICTURE_SUFFIXES:
         from ranvier.data.images.pictures import read_pictures
 
@@ -99,7 +103,7 @@ def _load(path: Path, key: str | None, max_side: int | None) -> ImageSet:
             )
         return ImageSet(images)
     if zipfile.is_zipfile(path):
-        return _read_npz(path, key)
+        return _read_npz(path, key, part)
     raise InputError("Images must be an IDX or .npz file, a PNG or JPEG file, or a folder of those two.")
 
 
@@ -135,13 +139,13 @@ def _folder_labels(files: list[Path]) -> np.ndarray | None:
     return np.array(names, np.int64 if all(map(_WHOLE_NUMBER.fullmatch, names)) else str)
 
 
-def _read_npz(path: Path, key: str | None) -> ImageSet:
+def _read_npz(path: Path, key: str | None, part: str) -> ImageSet:
     with np.load(path, allow_pickle=False) as archive:
         size = sum(member.file_size for member in archive.zip.infolist())
         limits.require_memory(size, "Unpacking it", "Split it into smaller files.")
         arrays = {name: array for name, array in archive.items() if isinstance(array, np.ndarray)}
     sets = [name for name, array in arrays.items() if array.ndim in (3, 4)]
-    chosen = [name for name in sets if (name == key if key else len(sets) == 1 or "train" in name)]
+    chosen = [name for name in sets if (name == key if key else len(sets) == 1 or part in name)]
     if len(chosen) != 1:
         choice = f"key must be one of {list_some(sets)}" if sets else "No array in it has 3 or 4 dimensions"
         raise InputError(f"It is not clear which are the images. {choice}.")
