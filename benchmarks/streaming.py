@@ -72,7 +72,7 @@ def write_tables() -> None:
 
     write_table(Path("sorted.csv"), ROWS)
     write_table(Path("quarter.csv"), ROWS // 4)
-    pl.scan_csv("sorted.csv").sink_parquet("sorted.parquet")
+    pl.scan_csv("quarter.csv").sink_parquet("quarter.parquet")
 
 
 def main(_: Path) -> None:
@@ -85,5 +85,5 @@ def main(_: Path) -> None:
         for table, options in (("sorted.csv", MLP), ("quarter.csv", AUTO)):
             for capped in (True, False):
                 fit(table, options, capped)
-        fit("sorted.parquet", MLP, capped=True)
+        fit("quarter.parquet", MLP, capped=True)
         predict("sorted.csv")
