@@ -94,10 +94,12 @@ def _scorer(sample: Sample, wanted: np.ndarray, decoder: Decoder) -> Callable[[n
     )
 
     if isinstance(decoder, Classes):
+        blank, weights = ~known, weights.astype(float)
+        total = weights.sum()
 
         def accuracy(scores: np.ndarray) -> float:
             chosen = decoder.choose(decoder.decode(scores)).reshape(wanted.shape)
-            return float(np.average(((chosen == wanted) | ~known).all(axis=1), weights=weights))
+            return float((((chosen == wanted) | blank).all(axis=1) * weights).sum() / total)
 
         return accuracy
 

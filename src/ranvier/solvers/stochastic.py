@@ -50,20 +50,15 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     while True:
         # Each step pays the penalty anew. It is priced at the weights that the epoch starts with.
         paid = penalty / 2 * steps * problem.squared_weights(progress.arrays["weights"])
-        rates, held_back, done, total = (
-            epoch_rates(recipe, progress, steps),
-            restraint(recipe, progress),
-            0,
-            0.0,
-        )
+        rates, held_back = epoch_rates(recipe, progress, steps), restraint(recipe, progress)
+        done, total = 0, 0.0
         while done < size:
             examples, order = next(pieces)
             if examples.inputs is not learner.inputs:
                 learner = learner_of(examples, map(plan.flatten, learner.planes))
             due = rates[done // batch :][: -(-order.size // batch)]
-            total += float(
-                learner.train(order, due, progress.steps, progress.seed, held_back).sum(dtype=np.float64)
-            )
+            losses = learner.train(order, due, progress.steps, progress.seed, held_back)
+            total += float(losses.sum(dtype=np.float64))
             progress.steps += due.size
             done += order.size
         arrays = dict(zip(_PLANES, map(plan.flatten, learner.planes), strict=True))

@@ -1,6 +1,7 @@
 """How good some answers are. Every command's `scores` come from here."""
 
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,19 @@ def _auc(rows: Answered, positive: int) -> float:
     return metrics.roc_auc_score(actual, rows.values[:, positive], sample_weight=rows.weights)
 
 
-def _of_detection(metric: Any) -> Callable[[Answered, int], float]:
+@lru_cache(maxsize=64)
+def _precision_and_recall(*totals: float) -> tuple[float, float]:
+    """Both come of one call, whose checks cost more than its sums."""
+    return metrics.precision_recall_fscore_support(
+        *np.divmod(np.arange(4), 2), average="binary", sample_weight=np.array(totals), zero_division=np.nan
+    )[:2]
+
+
+def _of_detection(place: int) -> Callable[[Answered, int], float]:
     def measure(rows: Answered, positive: int) -> float:
         # Four weighted rows say the same as all of them, and spare the metric its sorting.
         totals = np.bincount(2 * (rows.truth == positive) + (rows.chosen == positive), rows.weights, 4)
-        return metric(*np.divmod(np.arange(4), 2), sample_weight=totals, zero_division=np.nan)
+        return _precision_and_recall(*totals.tolist())[place]
 
     return measure
 
@@ -45,8 +54,8 @@ _METRICS: dict[str, Callable[[Answered, Any], float]] = {
     "accuracy": lambda rows, _: metrics.accuracy_score(rows.truth, rows.chosen, sample_weight=rows.weights),
     "log_loss": _log_loss,
     "auc": _auc,
-    "precision": _of_detection(metrics.precision_score),
-    "recall": _of_detection(metrics.recall_score),
+    "precision": _of_detection(0),
+    "recall": _of_detection(1),
     "rmse": _of_numbers(metrics.root_mean_squared_error),
     "mae": _of_numbers(metrics.mean_absolute_error),
     "r2": lambda rows, _: _of_numbers(metrics.r2_score)(rows, _) if np.ptp(rows.truth) else np.nan,
