@@ -1,4 +1,4 @@
-"""Small neural networks for tables, trained in seconds on a CPU."""
+"""Small neural networks for tables and images, trained in seconds on a CPU."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
