@@ -47,6 +47,11 @@ def test_it_matches_a_support_vector_machine_on_the_digits(fitted):
     assert fitted.score(NEW_X, NEW_Y) >= rival
 
 
+def test_smoothed_labels_do_not_make_the_probabilities_hedge(fitted):
+    confidence = fitted.predict_proba(NEW_X).max(axis=1).mean()
+    assert confidence == pytest.approx(fitted.score(NEW_X, NEW_Y), abs=0.04)
+
+
 def test_every_form_of_the_same_images_gives_the_same_answers(fitted):
     expected = fitted.predict_proba(NEW_X)
     forms = (

@@ -192,6 +192,15 @@ class Network:
     def with_weights(self, weights: np.ndarray) -> "Network":
         return replace(self, weights=weights)
 
+    def sharpened(self, factor: float, shifts: np.ndarray | float = 0) -> "Network":
+        """The network whose scores are this one's times `factor`, plus `shifts`."""
+        flat = self.weights.copy()
+        last, *skips = self.architecture.matrices(flat)[-1 - self.architecture.skip :]
+        for matrix in (last, *skips):
+            matrix *= factor
+        last[-1] += shifts
+        return self.with_weights(flat)
+
     def outputs(self, inputs: Inputs, n_jobs: int | None = None) -> np.ndarray:
         """Raw scores, (rows, outputs)."""
         return Evaluator(self.plan, inputs, n_jobs)(self.padded, np.arange(inputs.shape[0]))[0]

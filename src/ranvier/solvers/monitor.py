@@ -30,6 +30,10 @@ class Monitor:
             self._evaluate = Evaluator(plan, problem.validation.examples, problem.n_jobs)
             self._padded = aligned_zeros(plan.weight_size, plan.dtype)
 
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._watchers)
+
     def record(
         self, loss: float, arrays: Mapping[str, np.ndarray], candidate: np.ndarray | None = None
     ) -> bool:

@@ -39,6 +39,9 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
             learner.set_paces(paces if problem.frozen is None else paces * ~problem.frozen)
         return learner
 
+    def flattened(names: Iterable[str]) -> dict[str, np.ndarray]:
+        return {name: plan.flatten(learner.planes[_PLANES.index(name)]) for name in names}
+
     learner = learner_of(
         training.examples, (progress.arrays[name] for name in _PLANES if name in progress.arrays)
     )
@@ -49,7 +52,7 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
 
     while True:
         # Each step pays the penalty anew. It is priced at the weights that the epoch starts with.
-        paid = penalty / 2 * steps * problem.squared_weights(progress.arrays["weights"])
+        paid = penalty and penalty / 2 * steps * problem.squared_weights(progress.arrays["weights"])
         rates, held_back = epoch_rates(recipe, progress, steps), restraint(recipe, progress)
         done, total = 0, 0.0
         while done < size:
@@ -61,13 +64,15 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
             total += float(losses.sum(dtype=np.float64))
             progress.steps += due.size
             done += order.size
-        arrays = dict(zip(_PLANES, map(plan.flatten, learner.planes), strict=True))
+        # Until the end, only a watcher such as a checkpoint has any use for the moments.
+        arrays = flattened(_PLANES if monitor.is_watched else _PLANES[:1])
         if recipe.average:
             average = progress.arrays.get("average", arrays["weights"])
             share = _AVERAGE_PARTS / (progress.iterations + _AVERAGE_PARTS)
             arrays["average"] = average + (arrays["weights"] - average) * share
         loss = (total / weight + paid / weight) * (n_rows / size)
         if monitor.record(loss, arrays, arrays.get("average")):
+            progress.arrays |= flattened(_PLANES[1:])
             return
 
 

@@ -11,7 +11,6 @@ from ranvier.estimators.auto.kinds import Effort, Embedded, Kind
 from ranvier.estimators.auto.portfolio import count_folds, longer, portfolio
 from ranvier.estimators.auto.table import Table
 from ranvier.estimators.auto.trials import Terms, Trials
-from ranvier.network.network import Network
 
 _FIRST_ROUND = 0.4  # of the folds
 # Shares of the blend: to be trained on further folds, to be trained for longer, and to be kept.
@@ -58,8 +57,10 @@ def search(table: Table, effort: Effort, terms: Terms) -> Found:
     ]
     standing = _rank(trials, _rank(trials, kinds).with_share(_WORTH_KEEPING))
 
+    # With the blend's sum and shifts in their last layers, the members' weights can add up to 1.
+    calibration = standing.blend.weights.sum(), standing.blend.shifts
     members = (
-        Member(_calibrated(trained.network, standing.blend), share / len(trials.results[kind]), kind.name)
+        Member(trained.network.sharpened(*calibration), share / len(trials.results[kind]), kind.name)
         for kind, share in zip(standing.kinds, standing.blend.shares.tolist(), strict=True)
         for trained in trials.results[kind].values()
     )
@@ -79,12 +80,3 @@ def _rank(trials: Trials, kinds: Sequence[Kind]) -> Standing:
 def _extended(trials: Trials, kind: Kind, effort: Effort) -> Kind:
     improving = all(trained.still_improving for trained in trials.results[kind].values())
     return longer(kind, effort) if isinstance(kind, Embedded) and improving else kind
-
-
-def _calibrated(network: Network, blend: Blend) -> Network:
-    """With the blend's sharpness and shifts in its last layer, so that the members' weights add up to 1."""
-    flat = network.weights.copy()
-    last = network.architecture.matrices(flat)[-1]
-    last *= blend.weights.sum()
-    last[-1] += blend.shifts
-    return network.with_weights(flat)

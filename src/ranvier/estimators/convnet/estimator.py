@@ -37,6 +37,8 @@ from ranvier.solvers.problem import Problem
 from ranvier.solvers.progress import Progress
 from ranvier.solvers.recipe import STOCHASTIC, Recipe, float_type
 
+# Smoothed labels teach a network to hedge. This undoes that about rightly, for few images or many.
+_SHARPENING = 4
 _LAYERS = checks.Allowed(
     "a list of Convolution, MaxPool, AveragePool and Dense layers",
     lambda value: (
@@ -130,7 +132,9 @@ class ConvNetClassifier(Classifier):
             checkpoint.check_network(model.network, progress)
         problem = self._problem(model, data, X_val, y_val, progress)
         recipe = recipe_for(self, len(data.y))
-        self._restore(replace(model, network=self._train(problem, recipe, progress, checkpoint)), progress)
+        network = self._train(problem, recipe, progress, checkpoint)
+        network = network.sharpened(1 + _SHARPENING * self.label_smoothing)
+        self._restore(replace(model, network=network), progress)
         return self
 
     def _starting_model(self, data: Dataset, seed: int) -> Model:
