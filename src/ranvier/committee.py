@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ranvier import limits
 from ranvier.data.encoder import Encoder
 from ranvier.data.intervals import Intervals
 from ranvier.data.targets import Decoder, Numbers
@@ -46,6 +47,14 @@ class Committee(Predictor):
         if not all(0 < member.weight <= 1 for member in self.members):
             raise InputError("A member's weight must be above 0 and at most 1.")
         self._require_matching_sizes()
+        # An embedding keeps a table with an entry for each input, however few weights it has.
+        n_embedded = sum(not network.architecture.is_dense for network in self.networks)
+        limits.require_at_most(
+            n_embedded * self.encoder.n_inputs,
+            limits.MAX_MEMBER_INPUTS,
+            "inputs over all members",
+            "Use fewer columns.",
+        )
         if len(self.intervals) not in (0, isinstance(self.decoder, Numbers) * self.decoder.n_outputs):
             raise InputError("The intervals do not belong to these targets.")
 

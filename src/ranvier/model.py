@@ -52,7 +52,7 @@ class Predictor(ABC):
 
     def bounds(self, estimates: np.ndarray, coverage: float) -> np.ndarray:
         """The ends, (rows, targets, 2), between which a share `coverage` of new observations fall."""
-        raise InputError("Intervals need an AutoRegressor, fitted to rows enough to hold some out.")
+        raise InputError("Intervals need an AutoRegressor that was fitted to 10 or more distinct rows.")
 
     @property
     def n_weights(self) -> int:

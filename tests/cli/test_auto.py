@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -41,3 +42,20 @@ def test_the_default_is_auto_and_a_network_option_means_an_mlp(run, run_json):
 )
 def test_options_that_do_not_go_together_are_named(run, options, message):
     assert message in run(f"fit shop.csv --target buys -o m {options}", code=2).stderr
+
+
+@pytest.mark.parametrize(("options", "worst_rmse"), [("--effort quick", 1.3), ("--hidden 64,64", 1.5)])
+def test_groups_are_not_learned_by_heart(run, options, worst_rmse):
+    random = np.random.default_rng(0)
+    group = np.arange(200).repeat(12)
+    traits = random.normal(size=(200, 5))[group] + random.normal(0, 0.01, (group.size, 5))
+    y = traits[:, 0] + random.normal(size=200)[group]
+    table = pl.DataFrame(traits).with_columns(group=group, y=y)
+    table[:960].write_csv("old.csv")
+    table[960:].write_csv("new.csv")
+    run(f"fit old.csv --target y --group group -o m {options}")
+    interval = "--interval 0.9" * ("effort" in options)
+    answers = pl.read_csv(io.StringIO(run(f"predict m new.csv --keep y {interval}").stdout))
+    assert np.sqrt(((answers["prediction"] - answers["y"]) ** 2).mean()) < worst_rmse
+    if interval:
+        assert answers.select(pl.col("y").is_between("lower", "upper").mean()).item() > 0.75

@@ -73,6 +73,8 @@ def test_a_folder_of_classes_and_then_dark_scans_of_any_size(run):
     right = [file.lstrip("'").startswith(answer.lstrip("'")) for file, answer in answers.rows()]
     assert (len(right), np.mean(right) > 0.7) == (60, True)
     assert not answers["file"].str.starts_with("=").any()
+    run("assess m new -o scored.csv")
+    assert pl.read_csv("scored.csv").select("file", "prediction").equals(answers)
 
 
 def test_an_npz_file_trains_on_one_part_and_tests_on_the_other(run, run_json):

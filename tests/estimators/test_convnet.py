@@ -18,6 +18,7 @@ from ranvier import (
     Checkpoint,
     ConvNetClassifier,
     Convolution,
+    DataWarning,
     Dense,
     DivergenceError,
     InputError,
@@ -234,3 +235,33 @@ def test_channels_first_are_refused():
 def test_divergence_is_an_error():
     with pytest.raises(DivergenceError, match="Lower the learning rate"):
         ConvNetClassifier(solver="sgd", learning_rate_init=1e9, max_iter=2).fit(X, y)
+
+
+def on_paper(inks):
+    """The digits in these colours on cream, with a margin."""
+    strength = np.pad(X, [(0, 0), (2, 2), (2, 2)])[..., None] / 16
+    return ((1 - strength) * [250, 245, 225] + strength * inks[:, None, None]).astype(np.uint8)
+
+
+def test_colour_scans_of_one_ink_make_a_grey_model_and_telling_colours_do_not():
+    blue, red = np.array([[20, 30, 120], [170, 10, 10]])
+    model = small().fit(on_paper(np.where((np.arange(len(X)) == 0)[:, None], red, blue)), y)
+    assert model.image_shape_[2] == 1
+    white_on_black = (np.pad(X, [(0, 0), (2, 2), (2, 2)]) * 15.9).astype(np.uint8)
+    assert model.score(white_on_black, y) > model.score(on_paper(np.tile(blue, (len(X), 1))), y) - 0.1
+    assert small().fit(on_paper(np.where((y == 3)[:, None], red, blue)), y).image_shape_[2] == 3
+
+
+def test_masks_and_pillow_images_are_read_by_their_meaning():
+    model, masks = small().fit((X * 15.9).astype(np.uint8), y), X > 8
+    expected = model.predict_proba(masks.astype(np.uint8) * 255)
+    pictures = list(map(Image.fromarray, masks))
+    for form in (
+        masks,
+        masks.astype(np.uint8),
+        pictures,
+        [each.convert("RGB").quantize(4) for each in pictures],
+    ):
+        np.testing.assert_allclose(model.predict_proba(form), expected, atol=1e-5)
+    with pytest.warns(DataWarning, match="Check their scale"):
+        model.predict(X / 8 - 1)

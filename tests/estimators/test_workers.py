@@ -35,3 +35,7 @@ def test_tasks_that_leave_cores_idle_move_to_processes_and_none_is_lost(monkeypa
     sums, places = zip(*Workers(100, 2).map(task, range(30)), strict=True)
     assert sums == tuple(range(100, 130))
     assert places[0] == os.getpid() != places[-1]
+
+    # Data that cannot be sent stays here.
+    stuck = Workers((100, threading.Lock()), 2).map(lambda shared, number: task(shared[0], number), range(30))
+    assert list(stuck) == [(total, os.getpid()) for total in sums]

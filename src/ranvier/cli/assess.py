@@ -17,6 +17,8 @@ from ranvier.cli.training import Training
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ranvier.workflows.results import Assessment
 
 _FOR_SAVED_MODELS = ("targets", "weight", "group", "seed", "n_jobs", "as_json")
@@ -60,7 +62,7 @@ def assess(
         raise InputError("The report goes to standard output, so give -o the name of a file.")
     if output is not None:
         check_csv_output(output, [*files, *filter(None, [image_files.labels])])
-    source, columns = files[-1], split_names(dependence)
+    source, columns, names = files[-1], split_names(dependence), None
     if is_images := holds_images(source):
         refuse_options(context, NOT_FOR_IMAGES, {"dependence": dependence})
     else:
@@ -68,12 +70,15 @@ def assess(
     if len(files) == 2:
         why = "does not apply to a saved model, which is scored as it is."
         refuse_options(context, why, problem, folds, model, network, image_options, allowed=_FOR_SAVED_MODELS)
-        description, result = _assess_saved(context, files[0], source, problem, reading, image_files, columns)
+        description, result, names = _assess_saved(
+            context, files[0], source, problem, reading, image_files, columns
+        )
     else:
         _refuse_lone_model(source)
         training: Training
         if is_images:
-            training = ImageTraining(context, source, problem, reading, image_files, image_options)
+            training = pictures = ImageTraining(context, source, problem, reading, image_files, image_options)
+            names = pictures.file_names
         else:
             training = table = TableTraining(context, source, problem, reading)
             columns = list(map(table.data.table.find, columns))
@@ -93,7 +98,7 @@ def assess(
     else:
         score_views.say_assessment(description | result)
     if output:
-        _write_predictions(result, output)
+        _write_predictions(result, names, output)
 
 
 def _refuse_lone_model(path: str) -> None:
@@ -111,7 +116,7 @@ def _assess_saved(
     reading: Reading,
     files: ImageFiles,
     dependence: list[str],
-) -> tuple[dict[str, Any], "Assessment"]:
+) -> tuple[dict[str, Any], "Assessment", "pl.DataFrame | None"]:
     options = reading.options()
 
     from ranvier.data.reading.names import find_column
@@ -125,27 +130,31 @@ def _assess_saved(
     estimator = load(path).set_params(n_jobs=problem.n_jobs)
     with naming_options(context, ()):
         check_parameters(estimator, {"n_jobs": JOBS})
-    model = estimator.model_
+    model, names = estimator.model_, None
     wanted = [find_column([column.name for column in schema_of(model).columns], name) for name in dependence]
     if holds_images(source):
         images.require_image_model(model, path, source)
         refuse_options(context, NOT_FOR_IMAGES, problem, reading, allowed=("seed", "n_jobs", "as_json"))
         classes = list(map(str, estimator.classes_.tolist()))
-        rows = image_rows(images.read(source, files.labels, files.key), source, "--labels", classes)
+        found = images.read(source, files.labels, files.key)
+        rows, names = image_rows(found, source, "--labels", classes), images.file_names(found)
     else:
         rows, notes = read_for_model(
             source, options, model, problem.targets or (), problem.weight, problem.group
         )
         terminal.warn_of(notes, source)
     description = {"model": path, "test": source, "targets": rows.y.columns, "weight": problem.weight}
-    return description, assess_fitted(estimator, rows, True, wanted, problem.seed)
+    return description, assess_fitted(estimator, rows, True, wanted, problem.seed), names
 
 
-def _write_predictions(result: "Assessment", output: str) -> None:
+def _write_predictions(result: "Assessment", names: "pl.DataFrame | None", output: str) -> None:
     import polars as pl
 
     from ranvier.data.reading import write_csv
     from ranvier.formats.output import atomic_output
 
+    table = result.predictions
+    if names is not None and names.width:
+        table = names[table["row"]].hstack(table)
     with atomic_output(output) as file:
-        write_csv(result.predictions.with_columns(pl.col("row", "repeat", "fold") + 1), file)
+        write_csv(table.with_columns(pl.col("row", "repeat", "fold") + 1), file)

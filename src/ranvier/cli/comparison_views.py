@@ -36,6 +36,8 @@ def say_comparison(report: dict[str, Any]) -> None:
             say(f"By log loss, {reference} still gives better probabilities.")
     elif any(model["verdict"] for model in models.values()):
         say(f"By {score_name(scoring)}, {reference} is ahead of each simpler model that was scored.")
+        if close := [name for name, model in models.items() if model["verdict"] == "within noise"]:
+            say(f"But these rows are too few to prove a difference from {', '.join(close)}.")
     if better := [name for name, model in models.items() if model["verdict"] == "better"]:
         say(f"Better than {reference} by more than the noise: {', '.join(better)}.")
     for name, model in models.items():

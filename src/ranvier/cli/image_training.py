@@ -42,6 +42,7 @@ class ImageTraining(Training):
         found = images.read(source, files.labels, files.key, is_new=False)
         rows, self._options = image_rows(found, source, "--labels"), options
         super().__init__(context, source, problem, rows, test)
+        self.file_names = images.file_names(found)
         self._description = describe_images(found, rows, source)
         if test:
             self.test_rows = image_rows(images.read(test, test_labels), test, "--test-labels", rows.labels)

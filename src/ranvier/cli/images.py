@@ -7,6 +7,8 @@ from ranvier.cli.options import option
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ranvier.data.images.files import ImageSet
     from ranvier.model import Predictor
 
@@ -55,6 +57,14 @@ def read(source: str, labels: str | None = None, key: str | None = None, is_new:
     from ranvier.data.images.files import load_images
 
     return load_images(source, labels, key=key, max_side=_LONGEST_SIDE, part="test" if is_new else "train")
+
+
+def file_names(found: "ImageSet") -> "pl.DataFrame":
+    """The column `file`, for pictures. A name that is not valid text cannot be written as such."""
+    import polars as pl
+
+    names = [name.encode(errors="backslashreplace").decode() for name in found.names or ()]
+    return pl.DataFrame({"file": names} if names else None)
 
 
 def require_image_model(model: "Predictor", path: str, source: str) -> None:

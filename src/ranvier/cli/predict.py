@@ -84,7 +84,7 @@ def predict(
         )
     if interval is not None and not getattr(model, "intervals", None):
         raise InputError(
-            "--interval needs a regression trained with --model auto, on rows enough to hold some out. "
+            "--interval needs a regression trained with --model auto, on 10 or more distinct rows. "
             f"{model_file} is not one."
         )
 
@@ -108,12 +108,8 @@ def predict(
 
 
 def _for_images(source: str, key: str | None, tabulate: Tabulate) -> Answers:
-    import polars as pl
-
     found = images.read(source, key=key)
-    # A name that is not valid text cannot be written as such.
-    names = [name.encode(errors="backslashreplace").decode() for name in found.names or ()]
-    yield tabulate(found.images, pl.DataFrame({"file": names} if names else None))
+    yield tabulate(found.images, images.file_names(found))
 
 
 def _for_table(

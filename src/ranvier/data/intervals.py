@@ -53,6 +53,7 @@ class Intervals:
         if (rank := max(math.ceil((count + 1) * coverage - 1e-9), 1)) > count:
             raise InputError(
                 f"The model keeps {count:,} held-out errors, which support a coverage of at most "
-                f"{math.floor(1e4 * count / (count + 1)) / 1e4:g}; got {coverage:g}."
+                f"{math.floor(1e4 * count / (count + 1)) / 1e4:g}; got {coverage:g}. "
+                "For more, fit to more rows or with more effort."
             )
         return self.errors[rank - 1] * np.interp(predicted, self.predictions, self.usual_errors)

@@ -20,6 +20,12 @@ def copy_groups(raw: Raw) -> np.ndarray:
     return firsts[groups]
 
 
+def first_of_each(values: np.ndarray) -> np.ndarray:
+    """For each row, the first row with its value."""
+    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[codes]
+
+
 def hash_rows(raw: Raw) -> np.ndarray:
     """A number for each row, the same for rows that are equal."""
     factors = np.random.default_rng(0).integers(2**64, size=raw.n_fields, dtype=np.uint64) | 1

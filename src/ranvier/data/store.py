@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -53,21 +53,19 @@ class Store:
     def read(self, window: int) -> np.ndarray:
         """The rows of a window. Those from one part lie together, so shuffle them before use."""
         matrix = np.empty((sum(cuts[window + 1] - cuts[window] for cuts in self._cuts), self._width))
-        for rows in self._visit(window, matrix):
-            self._file.readinto(rows.data)
+        self._visit(window, matrix, self._file.readinto)
         return matrix
 
     def rewrite(self, window: int, matrix: np.ndarray) -> None:
-        for rows in self._visit(window, matrix):
-            self._file.write(rows.data)
+        self._visit(window, matrix, self._file.write)
 
-    def _visit(self, window: int, matrix: np.ndarray) -> Iterator[np.ndarray]:
-        """Each part's rows of `matrix`, with the file standing at their place."""
+    def _visit(self, window: int, matrix: np.ndarray, transfer: Callable[[memoryview], int]) -> None:
+        """Read or write each part's rows of `matrix`, at their place in the file."""
         for cuts in self._cuts:
             start, stop = cuts[window : window + 2].tolist()
             if stop > start:
                 with self._at(start):
-                    yield matrix[: stop - start]
+                    transfer(matrix[: stop - start].data)
                 matrix = matrix[stop - start :]
 
     @contextmanager

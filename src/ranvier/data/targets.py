@@ -1,5 +1,6 @@
 """What a network is asked for: targets going in, and answers coming out of its raw scores."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,8 @@ from ranvier.data.schema import list_some
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 
+# Labels that are all like this are kept as integers. They then sort 1, 2, 10, and still print as typed.
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TINY = 1e-300
 _FEWEST_TO_SHOW_OUTLIERS = 5
 _ROBUST_LOSSES = (Loss.absolute_error, Loss.huber, Loss.quantile)
@@ -78,6 +81,13 @@ class Classes:
             coding = "one_unit" if labels.size == 2 and not multilabel else "k_units"
         compete = coding == "k_units" and not multilabel and not squared
         return cls(labels, "softmax" if compete else "logistic", coding, multilabel, names=names)
+
+    @classmethod
+    def fit(cls, y: np.ndarray, names: tuple[str, ...] = ()) -> "Classes":
+        """The usual outputs for these labels, or for this 0/1 matrix."""
+        return cls.of(
+            np.arange(y.shape[1]) if y.ndim == 2 else distinct_labels(y)[0], y.ndim == 2, names=names
+        )
 
     @property
     def binary(self) -> bool:

@@ -8,6 +8,7 @@ from ranvier.data.encoder import Raw, field_at, summarise
 from ranvier.data.remarks import Remark, Tally
 from ranvier.data.scaling import Summary
 from ranvier.data.sources import is_sparse
+from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning
 
 # Wild values are few, and lie beyond a gap. A heavy tail, which is signal, thins out without one.
@@ -15,11 +16,25 @@ _LARGEST_SHARE = 0.1
 _GAP = 50
 _FEWEST_ROWS = 20
 _GLANCE_ROWS = 64
+_MOST_CODES = 3
+_TARGET_BINS, _BY_CHANCE = 5, 0.01
+_ABOUT_TARGETS = (
+    'Under squared error they outweigh the rest. If they are slips or mean "unknown", make them blanks.'
+)
 
 
-def without_wild_values(raw: Raw) -> Raw:
-    """`raw` with its column's median for each wild value, such as a 999999 that means "unknown"."""
-    if is_sparse(raw.values) or raw.n_rows < _FEWEST_ROWS:
+def without_wild_values(raw: Raw, y: np.ndarray, loss: str = "squared_error") -> Raw:
+    """`raw` with its column's median for each wild value, such as a 999999 that means "unknown".
+
+    `y` is a label for each row, or numbers (rows, targets). Wild ones of those get only a warning, since
+    they may be what matters most. Under another `loss`, the user has thought of them.
+    """
+    if raw.n_rows < _FEWEST_ROWS:
+        return raw
+    for target in y.T if y.ndim == 2 and loss == "squared_error" else ():
+        if (wild := _far_out(target)).any() and np.unique(target[wild]).size <= _MOST_CODES:
+            _warn("The target", target, wild, _ABOUT_TARGETS)
+    if is_sparse(raw.values):
         return raw
     summary, glance = (
         summarise(raw, None, Summary.empty(raw.n_fields)),
@@ -31,34 +46,60 @@ def without_wild_values(raw: Raw) -> Raw:
         known = (~np.isnan(ordered)).sum(axis=0)
         low, high = np.take_along_axis(ordered, np.array([known // 4, (3 * known - 1) // 4]), axis=0)
         suspects = np.flatnonzero((high > low) & (summary.high - summary.low > _GAP * (high - low)))
-    tamed = {at: column for at in suspects.tolist() if (column := _tame(raw, at)) is not None}
+    tamed = {at: column for at in suspects.tolist() if (column := _tame(raw, at, y)) is not None}
     if not tamed:
         return raw
     fields = raw.values if isinstance(raw.values, list) else raw.values.T
     return raw._replace(values=[tamed.get(at, field) for at, field in enumerate(fields)])
 
 
-def _tame(raw: Raw, position: int) -> np.ndarray | None:
+def _tame(raw: Raw, position: int, y: np.ndarray) -> np.ndarray | None:
     field, values = field_at(raw.schema, position), raw.column(position).astype(np.float64)
-    if field.levels:
+    if field.levels or not (wild := _far_out(values)).any() or _are_real(values[wild], wild, y):
         return None
     median = np.nanmedian(values)
-    distances = abs(values - median)
-    known = distances[~np.isnan(distances)]
+    advice = (
+        f'Training takes them for its median, {median:g}. If they mean "unknown", make them blanks (--na); '
+        "if they are real, take a logarithm of the column."
+    )
+    _warn(f"Column {field.name!r}", values, wild, advice)
+    return np.where(wild, median, values)
+
+
+def _far_out(values: np.ndarray) -> np.ndarray:
+    if np.count_nonzero(is_known := ~np.isnan(values)) < 2:
+        return np.zeros(values.size, bool)
+    distances = abs(values - np.median(values[is_known]))
+    known = distances[is_known]
     first = max(int(known.size * (1 - _LARGEST_SHARE)) - 1, 0)
     farthest = np.sort(np.partition(known, first)[first:])
-    gaps = np.flatnonzero((farthest[1:] > _GAP * farthest[:-1]) & (farthest[:-1] > 0))
-    if not gaps.size:
-        return None
-    wild = distances > farthest[gaps[0]]
+    gaps = np.flatnonzero((farthest[1:] / _GAP > farthest[:-1]) & (farthest[:-1] > 0))
+    return distances > (farthest[gaps[0]] if gaps.size else np.inf)
 
+
+def _are_real(values: np.ndarray, wild: np.ndarray, y: np.ndarray) -> bool:
+    """Whether they vary, as codes do not, and go with other targets than the rest, as slips do not."""
+    if np.unique(values).size <= _MOST_CODES:
+        return False
+    from scipy.stats import chi2_contingency, contingency
+
+    for target in y.T if y.ndim == 2 else [distinct_labels(y)[1]]:
+        if not (known := ~np.isnan(target)).any():
+            continue
+        bins = target[known]
+        if y.ndim == 2 and np.unique(bins).size > _TARGET_BINS:
+            bins = np.searchsorted(np.quantile(bins, np.arange(1, _TARGET_BINS) / _TARGET_BINS), bins)
+        if chi2_contingency(contingency.crosstab(wild[known], bins).count).pvalue < _BY_CHANCE:
+            return True
+    return False
+
+
+def _warn(subject: str, values: np.ndarray, wild: np.ndarray, advice: str) -> None:
     def wording(tally: Tally) -> str:
         return (
-            f"Column {field.name!r} has values such as {tally.examples[0]:g}, far from all its others, in "
-            f"{tally.rows:,} of {tally.among:,} rows. Training takes them for its median, {median:g}. If "
-            'they mean "unknown", make them blanks (--na); if they are real, take a logarithm of the column.'
+            f"{subject} has values such as {tally.examples[0]:g}, far from all its others, in "
+            f"{tally.rows:,} of {tally.among:,} rows. {advice}"
         )
 
     tally = Tally(int(wild.sum()), wild.size, [values[wild][0]])
-    warnings.warn(Remark((field.name, "wild"), wording, tally), DataWarning, stacklevel=5)
-    return np.where(wild, median, values)
+    warnings.warn(Remark((subject, "wild"), wording, tally), DataWarning, stacklevel=6)

@@ -1,7 +1,7 @@
 """Rows of numbers in the forms the engine reads."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,13 +55,19 @@ class Inputs(NamedTuple):
         if not sound:
             raise ValueError(f"The arrays do not make a matrix of shape {self.shape}.")
 
-    def take(self, rows: np.ndarray) -> np.ndarray:
-        """Some rows, as a dense matrix."""
+    def matrix(self) -> Any:
+        """The same memory as a NumPy array, or a SciPy sparse one."""
         if not self.sparse:
-            return self.values.reshape(self.shape)[rows]
+            return self.values.reshape(self.shape)
         from scipy.sparse import csr_array
 
-        return csr_array((self.values, self.indices, self.starts), shape=self.shape)[rows].toarray()
+        # SciPy keeps 32-bit indices only if both arrays have them, and scikit-learn's trees take no others.
+        starts = self.starts.astype(np.int32) if self.values.size < 2**31 else self.starts
+        return csr_array((self.values, self.indices, starts), shape=self.shape)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Some rows, as a dense matrix."""
+        return self.matrix()[rows].toarray() if self.sparse else self.matrix()[rows]
 
 
 class Examples(NamedTuple):

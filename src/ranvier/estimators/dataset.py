@@ -10,8 +10,10 @@ import numpy as np
 from ranvier.data.cells import declared_levels, is_frame, split_columns
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.levels import match_spellings, merge_spellings
+from ranvier.data.ordering import one_a_row, read_groups
 from ranvier.data.schema import Column, Schema, in_level_order, list_some
 from ranvier.data.sources import as_source, take_rows
+from ranvier.data.splits import copy_groups, first_of_each
 from ranvier.data.targets import Decoder, distinct_labels
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.answers import Answers, in_order, read_weights
@@ -29,12 +31,18 @@ class Dataset(NamedTuple):
     weights: np.ndarray | None
     names: tuple[str, ...]
     stored: Stored | None = None  # the rest of a table that these are a sample of
+    groups: np.ndarray | None = None  # a code for each row
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, sample_weight: Any, read_answers: Callable[[Any, int], Answers]
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        read_answers: Callable[[Any, int], Answers],
+        groups: Any = None,
     ) -> "Dataset":
-        return cls.of(as_source(X), y, sample_weight, read_answers, stacklevel=5)
+        return cls.of(as_source(X), y, sample_weight, read_answers, groups, stacklevel=5)
 
     @classmethod
     def of(
@@ -43,6 +51,7 @@ class Dataset(NamedTuple):
         y: Any,
         sample_weight: Any,
         read_answers: Callable[[Any, int], Answers],
+        groups: Any = None,
         stacklevel: int = 3,
     ) -> "Dataset":
         """For an `X` that has been checked already."""
@@ -57,7 +66,13 @@ class Dataset(NamedTuple):
                 DataWarning,
                 stacklevel=stacklevel,
             )
-        dataset = cls(X, values, weights, names)
+        dataset = cls(
+            X,
+            values,
+            weights,
+            names,
+            groups=None if groups is None else one_a_row(read_groups(groups, "groups"), "groups", known.size),
+        )
         return dataset if present.all() else dataset.take(np.flatnonzero(present))
 
     def encoder(self, raw: Raw, scale: bool = True) -> Encoder:
@@ -81,7 +96,12 @@ class Dataset(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Dataset":
         weights = None if self.weights is None else read_weights(self.weights[rows], rows.size)
-        return Dataset(take_rows(self.X, rows), self.y[rows], weights, self.names)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(take_rows(self.X, rows), self.y[rows], weights, self.names, groups=groups)
+
+    def units(self, raw: Raw) -> np.ndarray:
+        """For each row, the first of its group, or else of its copies. They stay on one side of a split."""
+        return copy_groups(raw) if self.groups is None else first_of_each(self.groups)
 
 
 def stream_schema(X: Any) -> Schema | None:
@@ -108,7 +128,7 @@ def merge_duplicates(raw: Raw, data: Dataset) -> tuple[Raw, Dataset]:
     A full-batch solver magnifies rounding, so only in this form do a weight of 2 and a repeated row,
     or the same rows in another order, give the very same model.
     """
-    if raw.n_rows * raw.n_fields > _MERGE_UP_TO_VALUES:
+    if raw.n_rows * raw.n_fields > _MERGE_UP_TO_VALUES or data.groups is not None:
         return raw, data
     matrix = raw.matrix()
     keys = np.column_stack([matrix, data.y if data.y.ndim == 2 else distinct_labels(data.y)[1]])

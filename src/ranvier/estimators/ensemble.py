@@ -77,7 +77,7 @@ class Ensemble(ModelEstimator):
         checks.check_parameters(member, member._rules)
         data = Dataset.read(X, y, sample_weight, member._read_answers)
         raw = Raw.infer(data.X, schema)
-        raw = without_wild_values(raw) if member.scale else raw
+        raw = without_wild_values(raw, data.y) if member.scale else raw
         encoder, decoder = Encoder.fit(raw, data.weights, member.scale), member._decoder(data, None, None)
         wanted = data.y if isinstance(self, Classifier) else decoder.answer(decoder.encode(data.y))
         member = clone(member).set_params(scale=False, progress=False, n_jobs=self.n_jobs)

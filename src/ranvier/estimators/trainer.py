@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.scaling import Scaling
 from ranvier.data.schema import Schema
-from ranvier.data.splits import copy_groups, hold_out
+from ranvier.data.splits import hold_out
 from ranvier.data.targets import Decoder
 from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.team import TEAM
@@ -71,6 +71,7 @@ class Trainer(Options, OneNetwork):
         *,
         X_val: Any = None,
         y_val: Any = None,
+        groups: Any = None,
         checkpoint: Checkpoint | None = None,
         schema: Schema | None = None,
         stored: Stored | None = None,
@@ -78,14 +79,15 @@ class Trainer(Options, OneNetwork):
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
         `X` is an array, a sparse matrix or a data frame, and may have blanks and text. `X_val` and
-        `y_val` are validation rows, to use in place of a hold-out from `X`. With a `checkpoint`,
+        `y_val` are validation rows, to use in place of a hold-out from `X`, which keeps rows of
+        the same value in `groups` on one side. With a `checkpoint`,
         training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
         which is otherwise inferred. `stored` is for `ranvier fit`: the rest of a table that `X` is a
         sample of.
         """
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
-        data = Dataset.read(X, y, sample_weight, self._read_answers)._replace(stored=stored)
+        data = Dataset.read(X, y, sample_weight, self._read_answers, groups)._replace(stored=stored)
         data.warn_of_blank_targets()
         validation = None if X_val is None else Dataset.read(X_val, y_val, None, self._read_answers)
         return self._fit(data, validation, checkpoint, schema)
@@ -113,7 +115,7 @@ class Trainer(Options, OneNetwork):
         else:
             raw = Raw.infer(data.X, stream_schema(data.X) if incremental else schema)
         if self.scale:
-            raw = without_wild_values(raw)
+            raw = without_wild_values(raw, data.y, getattr(self, "loss", ""))
         size = defaults.Size(raw.n_rows, raw.n_inputs, self._squared_outputs(data))
         solver = defaults.choose_solver(
             self, size, incremental or bool(data.stored), self.hidden_layer_sizes_ if previous else None
@@ -169,6 +171,7 @@ class Trainer(Options, OneNetwork):
         judging = validation and (Raw.of(validation.X, raw.schema).values, validation.y)
         return joblib.hash(
             [settings, raw.values, data.y, data.weights, judging, previous and previous.network.weights]
+            + ([] if data.groups is None else [data.groups])
         )
 
     def _starting_model(
@@ -223,7 +226,7 @@ class Trainer(Options, OneNetwork):
             judged = self._weigh_classes(decoder, judged, training)
         elif share * raw.n_rows >= 2:
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
-            judged = hold_out(copy_groups(raw), strata, share, np.random.default_rng([seed, _HOLD_OUT]))
+            judged = hold_out(data.units(raw), strata, share, np.random.default_rng([seed, _HOLD_OUT]))
         training = self._weigh_classes(decoder, training, data.to_balance(decoder, training))
         # Class weights would cancel against their own mean in a batch that holds just one class.
         usual = None if not incremental else 1.0 if data.weights is None else float(data.weights.mean())

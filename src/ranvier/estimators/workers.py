@@ -1,10 +1,11 @@
 """Many independent fits to one set of data: on threads, in processes, or wherever joblib is told to go."""
 
+import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -12,6 +13,7 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from ranvier import limits
 from ranvier.engine.team import TEAM, thread_limit
 from ranvier.solvers.blas import serial_blas
 
@@ -28,10 +30,11 @@ class Workers:
 
     Threads start at once and the engine frees the GIL, so they are the default. Tiny fits are mostly
     Python, and move to processes once that is seen to pay. A backend from `joblib.parallel_config` wins.
+    A task takes `size` bytes, which may leave room for fewer at once than there are cores.
     """
 
-    def __init__(self, shared: Any, n_jobs: int | None = None, progress: bool = False) -> None:
-        self._shared, self._n_jobs, self._progress = shared, n_jobs, progress
+    def __init__(self, shared: Any, n_jobs: int | None = None, progress: bool = False, size: int = 0) -> None:
+        self._shared, self._n_jobs, self._progress, self._size = shared, n_jobs, progress, size
         self._cleanup, self._sent, self._in_processes = ExitStack(), "", False
 
     def __enter__(self) -> Self:
@@ -61,22 +64,36 @@ class Workers:
         return iter(track(results, doing, len(tasks), console=Console(stderr=True), transient=True))
 
     def _here(self, function: Callable[[Any, Any], Result], tasks: Sequence[Any]) -> Iterator[Result]:
-        threads, done = min(thread_limit(self._n_jobs), len(tasks)), 0
+        cores = limits.how_many_fit(self._size, thread_limit(self._n_jobs))
+        threads, done = min(cores, len(tasks)), 0
         if not self._in_processes:
             run = _alone if threads > 1 else lambda function, *arguments: function(*arguments)
             results: Any = TEAM.map(
-                lambda task: run(function, self._shared, task), tasks, self._n_jobs, ahead=len(tasks)
+                lambda task: run(function, self._shared, task), tasks, cores, ahead=len(tasks)
             )
             with serial_blas(), _brisk_switching(), closing(results):
                 for done, result in enumerate(results, 1):
                     yield result
                     if done <= threads:  # The first tasks may have had to load or compile.
                         began = time.perf_counter(), time.process_time()
-                    elif threads > 1 and _processes_pay(began, done - threads, len(tasks) - done, threads):
+                    elif (
+                        threads > 1
+                        and _processes_pay(began, done - threads, len(tasks) - done, threads)
+                        and self._travels
+                    ):
                         self._in_processes = True
                         break
         if done < len(tasks):
-            yield from _through_joblib(function, self._shared, tasks[done:], thread_limit(self._n_jobs))
+            yield from _through_joblib(function, self._shared, tasks[done:], cores)
+
+    @cached_property
+    def _travels(self) -> bool:
+        """Whether another process can have the data. An estimator may hold a lock, or a local function."""
+        try:
+            pickle.dumps(self._shared, buffer_callback=lambda _: False, protocol=5)
+        except (pickle.PicklingError, TypeError, AttributeError):
+            return False
+        return True
 
     def _on_cluster(
         self, function: Callable[[Any, Any], Result], tasks: Sequence[Any], backend: Any

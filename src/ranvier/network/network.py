@@ -220,13 +220,13 @@ class Network:
         architecture = replace(self.architecture, layers=self.architecture.layers[:depth])
         return Network(architecture, self.weights[: architecture.n_weights])
 
-    def _refuse_images(self, what: str) -> None:
-        if self.architecture.image_shape:
-            raise InputError(f"{what} not available for a network that takes images.")
+    def _require_dense(self, what: str) -> None:
+        if self.architecture.image_shape or not self.architecture.is_dense:
+            raise InputError(f"{what} not available for a network that takes images or has an embedding.")
 
     def input_slopes(self, inputs: Inputs) -> np.ndarray:
         """Derivatives of the scores by the inputs, (rows, outputs, inputs)."""
-        self._refuse_images("Derivatives by the inputs are")
+        self._require_dense("Derivatives by the inputs are")
         plan, (n_rows, n_inputs), n_outputs = self.plan, inputs.shape, self.architecture.sizes[-1]
         limits.require_memory(
             32 * n_rows * n_outputs * n_inputs, "The array of derivatives", "Use fewer rows."
@@ -245,7 +245,7 @@ class Network:
         self, inputs: np.ndarray, directions: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
         """Derivatives of scores · direction by the weights for each dense row, (weights, rows)."""
-        self._refuse_images("The Jacobian is")
+        self._require_dense("The Jacobian is")
         examples = Examples(Inputs.dense(inputs), directions, Loss.linear)
         tracer = Tracer(self.plan, examples, self.padded, batch=len(inputs))
         tracer.visit(0)

@@ -53,7 +53,12 @@ def survey_for(learner: Learner, rows: Rows) -> Survey:
     survey = Survey.of(rows, learner.schema)
     is_ours = isinstance(learner.estimator, ModelEstimator) and len(rows.X.shape) == 2
     if survey.raw and is_ours and getattr(learner.estimator, "scale", True):
-        without_wild_values(survey.raw)  # for its warning, which fits to parts of the table do not give
+        # For its warnings, which fits to parts of the table do not give.
+        without_wild_values(
+            survey.raw,
+            learner.question(rows).truth(rows),
+            getattr(learner.estimator, "loss", "squared_error"),
+        )
     return survey
 
 
@@ -116,7 +121,7 @@ def cross_validate(
     explaining = Explaining(importance, _grids(rows, columns, dependence), splitting.seed)
     folds, singly = splitting.folds(rows, survey.units), splitting.method == "leave_one_out"
     bench = Bench(rows, [learner], learner.question(rows), folds, explaining, singly)
-    with quietly(), Workers(bench, n_jobs, progress) as workers:
+    with quietly(), Workers(bench, n_jobs, progress, bench.task_size) as workers:
         outcomes = list(workers.map(run_fold, [(0, at) for at in range(len(folds))]))
     if not (summary := summarise_folds(bench, survey, outcomes)).trials:
         raise InputError(outcomes[0].cause)  # type: ignore[union-attr]

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn import dummy, ensemble, linear_model, multioutput, neighbors, tree
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import has_fit_parameter
 
 from ranvier.data.encoder import Encoder, Raw
 from ranvier.data.schema import Schema
 from ranvier.data.sources import as_source, is_sparse
-from ranvier.data.splits import copy_groups, hold_out
+from ranvier.data.splits import copy_groups, first_of_each, hold_out
 from ranvier.data.wild_values import without_wild_values
 from ranvier.estimators.answers import read_labels, read_numbers
 from ranvier.estimators.encoded import encoded_matrix
@@ -85,10 +86,13 @@ class Baseline(BaseEstimator):
     question: Question
     random_state: int = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, schema: Schema | None = None) -> Self:
-        classes, raw = self.question.has_classes, without_wild_values(Raw.infer(_as_table(X), schema))
-        self.encoder_ = Encoder.fit(raw, sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, schema: Schema | None = None
+    ) -> Self:
+        classes, raw = self.question.has_classes, Raw.infer(_as_table(X), schema)
         wanted = (read_labels if classes else read_numbers)(y, raw.n_rows).values
+        raw = without_wild_values(raw, wanted)
+        self.encoder_ = Encoder.fit(raw, sample_weight)
         wanted = wanted[:, 0] if wanted.shape[1:] == (1,) else wanted
         model, choices = _setup(self.kind, classes, raw.n_rows, self.random_state)
         weighs = sample_weight is not None and has_fit_parameter(model, "sample_weight")
@@ -100,19 +104,27 @@ class Baseline(BaseEstimator):
         inputs, weights = self._inputs(raw), {"sample_weight": sample_weight} if weighs else {}
         # The folds are spread over the cores already.
         with one_openmp_thread():
-            if choices and raw.n_rows >= _FEWEST_TO_CHOOSE_BY and (splits := self._splits(raw)):
-                scoring = None if classes else "neg_mean_squared_error"
-                search = GridSearchCV(
-                    model, choices, scoring=scoring, cv=splits, refit=False, error_score="raise"
-                )
-                model.set_params(**search.fit(inputs, wanted, **weights).best_params_)
+            if choices and raw.n_rows >= _FEWEST_TO_CHOOSE_BY and (splits := self._splits(raw, groups)):
+                # GridSearchCV resets the warning filters, which other threads share.
+                scorer = check_scoring(model, None if classes else "neg_mean_squared_error")
+
+                def merit(setting: dict[str, Any]) -> float:
+                    total = 0.0
+                    for rows, held in splits:
+                        some = {name: values[rows] for name, values in weights.items()}
+                        model.set_params(**setting).fit(inputs[rows], wanted[rows], **some)
+                        total += scorer(model, inputs[held], wanted[held])
+                    return total
+
+                model.set_params(**max(ParameterGrid(choices), key=merit))
             self.model_ = model.fit(inputs, wanted, **weights)
         self.classes_ = getattr(model, "classes_", None)
         return self
 
-    def _splits(self, raw: Raw) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Copies stay on one side, or the nearest neighbour would always win."""
-        groups, random = copy_groups(raw), np.random.default_rng(self.random_state)
+    def _splits(self, raw: Raw, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Groups or copies stay on one side, or the nearest neighbour would always win."""
+        groups = copy_groups(raw) if groups is None else first_of_each(groups)
+        random = np.random.default_rng(self.random_state)
         share = min(0.25, _VALIDATION_ROWS / raw.n_rows)
         masks = [
             hold_out(groups, None, share, random) for _ in range(3 if raw.n_rows < _VALIDATION_ROWS else 1)

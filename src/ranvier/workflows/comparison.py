@@ -56,7 +56,7 @@ def compare_learners(
     running = {name: learner for name, (learner, _) in entries.items() if learner}
     bench = Bench(rows, list(running.values()), question, folds, singly=splitting.method == "leave_one_out")
     tasks = [(place, fold) for place in range(len(running)) for fold in range(len(folds))]
-    with quietly(), Workers(bench, n_jobs, progress) as workers:
+    with quietly(), Workers(bench, n_jobs, progress, bench.task_size) as workers:
         results = list(workers.map(run_fold, tasks))
     outcomes = {name: results[place * len(folds) :][: len(folds)] for place, name in enumerate(running)}
     summaries = {name: summarise_folds(bench, survey, each) for name, each in outcomes.items()}

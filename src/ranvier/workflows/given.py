@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone, is_classifier
 
 from ranvier.data.cells import is_frame
+from ranvier.data.ordering import one_a_row, read_groups, read_times
 from ranvier.data.schema import Schema, list_some
 from ranvier.data.sources import as_source, is_sparse, is_table
 from ranvier.data.targets import distinct_labels
@@ -19,7 +20,6 @@ from ranvier.estimators.dataset import Dataset
 from ranvier.workflows.answered import target_names
 from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
-from ranvier.workflows.ordering import read_groups, read_times
 
 
 def as_inputs(X: Any) -> Any:
@@ -60,9 +60,9 @@ def given_rows(
     given = y if hasattr(y, "name") or is_frame(y) else np.asarray(y.toarray() if is_sparse(y) else y)
     rows = Rows(X, pl.DataFrame([positions]), None, positions, given=given)
     if groups is not None:
-        rows = replace(rows, groups=_one_a_row(read_groups(groups, names["groups"]), "groups", len(rows)))
+        rows = replace(rows, groups=one_a_row(read_groups(groups, names["groups"]), "groups", len(rows)))
     if time is not None:
-        rows = replace(rows, times=_one_a_row(read_times(time, names["time"]), "time", len(rows)))
+        rows = replace(rows, times=one_a_row(read_times(time, names["time"]), "time", len(rows)))
     if len(data.y) < len(rows):
         rows = rows.take(data.X[:, 0])
         # Its blanks may have changed the type of `y`, as from whole numbers to objects.
@@ -103,12 +103,6 @@ def _column(X: Any, value: Any) -> Any:
         raise InputError(f"X has no column {value!r}: {has}.")
     column = nw.from_native(X, eager_only=True)[value]
     return column.to_native() if hasattr(column.to_native(), "name") else column.to_numpy()
-
-
-def _one_a_row(values: np.ndarray, name: str, n_rows: int) -> np.ndarray:
-    if values.size != n_rows:
-        raise InputError(f"{name} must have one value for each of the {n_rows:,} rows; got {values.size:,}.")
-    return values
 
 
 def _targets(estimator: Any, data: Dataset) -> pl.DataFrame:

@@ -51,7 +51,7 @@ def _split(names: list[str], parts: int) -> list[list[str]]:
 
 
 class Shuffler:
-    """Scores `rows` with some columns taken from other rows. `table` sets the scale of the targets."""
+    """Scores `rows` with some columns taken from other rows. `table` stands in if they are few."""
 
     def __init__(
         self,
@@ -75,7 +75,8 @@ class Shuffler:
                 estimator, take_rows(table.X, random.integers(len(table), size=repeated.size))
             )[0]
         if not question.has_classes:
-            self._variances = np.ma.masked_invalid(question.truth(table)).var(axis=0).filled(0)
+            usual = rows if len(rows) >= _FEWEST_DONORS else table
+            self._variances = np.ma.masked_invalid(question.truth(usual)).var(axis=0).filled(0)
         self._n_repeats = n_repeats
         self._before = self._losses(self._X)
 

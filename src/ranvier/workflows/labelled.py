@@ -15,15 +15,16 @@ from ranvier.data.formula_fitting import fit_formula, learn_variable
 from ranvier.data.formula_terms import parse_responses
 from ranvier.data.levels import match_spellings
 from ranvier.data.notation import Notation
+from ranvier.data.ordering import read_groups, read_times
 from ranvier.data.reading import Note, ReadOptions, Table, load_table
 from ranvier.data.reading.options import NoRowsLeft, count, skipped
 from ranvier.data.schema import Schema, list_some
 from ranvier.data.sources import take_rows
+from ranvier.data.splits import first_of_each
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
 from ranvier.model import Predictor
 from ranvier.workflows.description import Extent, schema_of
-from ranvier.workflows.ordering import first_of_each, read_groups, read_times
 from ranvier.workflows.task import Kind, Task, detect_task, holds_flags
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ def image_rows(found: ImageSet, source: str, option: str, known: list[str] | Non
     if found.labels is None:
         raise InputError(
             f"{source} has no labels. Give an IDX file of them with {option}, "
-            "or put the pictures in a subfolder for each class."
+            "name them 'labels' in an .npz file, or put the pictures in a subfolder for each class."
         )
     try:
         labels, is_known, _ = read_labels(found.labels, len(found.images))

@@ -1,6 +1,5 @@
 """An estimator with its settings, ready to be fitted to any part of a table."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
 from ranvier.data.splits import hold_out
-from ranvier.data.targets import distinct_labels
+from ranvier.data.targets import PLAIN_INTEGER, distinct_labels
 from ranvier.errors import InputError
 from ranvier.estimators.answers import read_labels
 from ranvier.estimators.auto.estimators import AutoClassifier, AutoRegressor
@@ -45,7 +44,7 @@ _SOLVERS_THAT_USE = {
     "line_search": ("gd",),
     "momentum": ("sgd",),
 }
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_PERIODS = 10
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,7 @@ class Learner:
     ) -> "Learner":
         """`parameters` are the estimator's, with classes as a user typed them."""
         parameters, has_classes = dict(parameters), is_classifier(estimator)
-        # As integers, classes sort 1, 2, 10 and still print as they were typed.
-        label_type = int if all(map(_PLAIN_INTEGER.fullmatch, rows.labels)) else str
+        label_type = int if all(map(PLAIN_INTEGER.fullmatch, rows.labels)) else str
         if isinstance(weights := parameters.get("class_weight"), dict) and rows.labels:
             named = {rows.label_like(typed, "--class-weight"): value for typed, value in weights.items()}
             parameters["class_weight"] = {label_type(label): named.get(label, 1) for label in rows.labels}
@@ -148,6 +146,9 @@ class Learner:
                     fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
                 )
             extras["schema"] = schema
+        groups = rows.groups if rows.times is None else _periods(rows.times)
+        if groups is not None and has_fit_parameter(estimator, "groups"):  # Its own splits must not leak.
+            extras["groups"] = groups
         if rows.stored:
             extras["stored"] = rows.stored
         if rows.weights is not None:
@@ -158,6 +159,11 @@ class Learner:
             positive = None if self.positive is None else self.label_type(self.positive)
             estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
         return estimator
+
+
+def _periods(times: np.ndarray) -> np.ndarray:
+    """Stretches of time with about as many rows each. Rows close in time are nearly copies."""
+    return np.searchsorted(np.quantile(times, np.arange(1, _PERIODS) / _PERIODS), times)
 
 
 def weight_keyword(estimator: Any) -> str:

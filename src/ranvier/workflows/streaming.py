@@ -74,7 +74,7 @@ class Streamer:
         if not store.n_rows:
             return replace(data, table=replace(data.table, notes=notes))
         is_weighted = data.weight is not None
-        summary = _settle(store, raw, is_weighted, tame)
+        summary = _settle(store, sample, raw, is_weighted, tame)
         everyone = np.arange(len(sample))
         stored = Stored(
             store,
@@ -131,16 +131,21 @@ def _require_known_classes(sample: Rows, rows: Rows) -> None:
         )
 
 
-def _settle(store: Store, sample: Raw, is_weighted: bool, tame: bool) -> Summary:
+def _settle(store: Store, rows: Rows, sample: Raw, is_weighted: bool, tame: bool) -> Summary:
     """Summarise the stored fields. Wild values are judged by window, as a part may be unlike the whole."""
     summary, n_fields = Summary.empty(sample.n_fields), sample.n_fields
+
+    def targets(columns: np.ndarray) -> np.ndarray:
+        return columns[:, 0] if rows.labels else columns[:, : rows.y.width]
+
     with warning_once(store.n_rows + sample.n_rows):
         if tame:
-            without_wild_values(sample)  # for its share of the warning
+            known = np.column_stack(rows.as_columns(sample, rows.labels)[n_fields:])
+            without_wild_values(sample, targets(known))  # for its share of the warning
         for number in range(store.n_windows):
             matrix = store.read(number)
             raw = Raw(matrix[:, :n_fields], len(matrix), sample.schema)
-            if tame and (tamed := without_wild_values(raw)) is not raw:
+            if tame and (tamed := without_wild_values(raw, targets(matrix[:, n_fields:]))) is not raw:
                 matrix[:, :n_fields] = tamed.matrix()
                 store.rewrite(number, matrix)
             summarise(raw, matrix[:, -2].copy() if is_weighted else None, summary)

@@ -9,6 +9,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from ranvier.data.splits import first_of_each
 from ranvier.engine.team import TEAM
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import checks
@@ -20,7 +21,6 @@ from ranvier.workflows.halving import halve, plan_rounds
 from ranvier.workflows.journal import Journal
 from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
-from ranvier.workflows.ordering import first_of_each
 from ranvier.workflows.results import Tuning
 from ranvier.workflows.scores import named_score
 from ranvier.workflows.space import draw_candidates
@@ -83,7 +83,7 @@ def search(
     )
     journal = Journal(terms.checkpoint, terms.resume, fingerprint)
     n_resumed = len(journal.attempts)
-    with Workers(bench, n_jobs, progress) as workers:
+    with Workers(bench, n_jobs, progress, bench.task_size) as workers:
         records = halve(bench, candidates, rounds, scoring, journal, workers)
 
     chosen = candidates[records[0]["number"]]

@@ -79,8 +79,10 @@ def test_the_arrays_of_an_npz_file_are_paired(tmp_path):
     np.testing.assert_equal(read_images(path, key="x_test"), (~IMAGES, LABELS + 1))
     with pytest.raises(InputError, match="key must be one of 'x_test', 'x_train'"):
         read_images(path, key="x")
-    np.savez(path, images=IMAGES, a=LABELS, b=LABELS)
-    with pytest.raises(InputError, match="which of 'a', 'b' are the labels"):
+    np.savez(path, images=IMAGES, ids=LABELS)
+    assert read_images(path)[1] is None
+    np.savez(path, images=IMAGES, y_a=LABELS, y_b=LABELS)
+    with pytest.raises(InputError, match="which of 'y_a', 'y_b' are the labels"):
         read_images(path)
     np.savez(path, images=IMAGES, labels=LABELS.astype(object))
     with pytest.raises(InputError, match="allow_pickle=False"):

@@ -63,7 +63,7 @@ def test_the_two_usual_scales_are_taken_for_each_other():
         np.testing.assert_allclose(
             prepared(encoder_for(sixteenths * 1.0), given)[..., 0], sixteenths, rtol=1e-6
         )
-    with pytest.warns(DataWarning, match="Image 2 has pixels far outside the training range of 0 to 255"):
+    with pytest.warns(DataWarning, match="Image 2 has pixels far from the training range of 0 to 255"):
         prepared(encoder_for(RINGS), RINGS * np.array([1, 99, 1, 1, 1])[:, None, None])
 
 

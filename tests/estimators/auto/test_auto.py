@@ -72,6 +72,19 @@ def test_the_units_of_columns_and_targets_do_not_matter():
         assert AutoRegressor(**QUICK).fit(X[:, None], y).score(X[:, None], y) > 0.99
 
 
+def test_rare_huge_values_that_matter_are_kept():
+    random = np.random.default_rng(0)
+    x = random.uniform(5, 50, (2000, 1))
+    x[::33] *= 1000
+    tax, is_fraud = 0.2 * x[:, 0] + random.normal(size=2000), x[:, 0] > 1000
+    assert AutoRegressor(random_state=0).fit(x[:500], tax[:500]).score(x[500:], tax[500:]) > 0.99
+    assert AutoClassifier(**QUICK).fit(x[:500], is_fraud[:500]).score(x[500:], is_fraud[500:]) == 1
+    with pytest.warns(DataWarning, match="takes them for its median"):
+        AutoRegressor(**QUICK).fit(x[:500], random.normal(size=500))
+    with pytest.warns(DataWarning, match="The target has values such as 99999"):
+        AutoRegressor(**QUICK).fit(x[1:33], [99999, *tax[2:33]])
+
+
 def test_coin_flips_get_even_odds():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(2300, 10)), random.integers(2, size=2300)
@@ -154,6 +167,23 @@ def test_copies_of_rows_do_not_narrow_the_intervals():
     assert ((low < y[150:]) & (y[150:] < high)).mean() > 0.82
 
 
+def test_replicated_settings_get_intervals():
+    random = np.random.default_rng(0)
+    settings, chosen = random.normal(size=(9, 6)), random.integers(9, size=1600)
+    X, y = settings[chosen], settings[chosen, 0] + random.normal(0, 0.1, 1600)
+    low, high = AutoRegressor(**QUICK).fit(X[:600], y[:600]).predict_interval(X[600:]).T
+    assert ((low < y[600:]) & (y[600:] < high)).mean() == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize("n_groups", [1, 2, 4])
+def test_a_few_groups_are_enough(n_groups):
+    x = np.random.default_rng(0).normal(size=(200, 1))
+    groups = [f"site {row % n_groups}" for row in range(200)]
+    assert AutoRegressor(**QUICK).fit(x, x[:, 0], groups=groups).score(x, x[:, 0]) > 0.95
+    with pytest.raises(InputError, match="groups must have one value"):
+        AutoRegressor().fit(x, x[:, 0], groups=groups[1:])
+
+
 @pytest.mark.parametrize("coverage", [0.5, 0.9])
 def test_intervals_hold_their_share_and_widen_with_the_noise(coverage):
     random = np.random.default_rng(0)
@@ -173,7 +203,7 @@ def test_intervals_that_the_rows_cannot_support_are_refused():
         model.predict_interval(X, 0.99)
     with pytest.raises(InputError, match="between 0 and 1"):
         model.predict_interval(X, 90)
-    with pytest.raises(InputError, match="rows enough"):
+    with pytest.raises(InputError, match="10 or more distinct rows"):
         model.fit(X[:5], X[:5, 0]).predict_interval(X)
 
 
@@ -217,6 +247,8 @@ def test_an_interrupted_fit_resumes_to_the_same_model(saves, tmp_path):
     np.testing.assert_array_equal(resumed, AutoRegressor(**QUICK).fit(X, y).predict_interval(X))
     with pytest.raises(InputError, match="other data"):
         model.fit(X, -y, checkpoint=Checkpoint(path, resume=True))
+    with pytest.raises(InputError, match="takes no `checkpoint`"):
+        model.set_params(time_limit=9).fit(X, y, checkpoint=Checkpoint(path))
 
 
 def test_the_progress_bar_goes_to_stderr(capsys):

@@ -36,6 +36,10 @@ def as_images(X: Any) -> np.ndarray:
 
 
 def _as_array(X: Any) -> np.ndarray:
+    if getattr(X, "mode", "F") not in ("I", "F") and hasattr(X, "getbands"):  # Pillow's may index a palette.
+        from ranvier.data.images.pictures import pixels_of
+
+        return pixels_of(X)
     try:
         return np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     except ValueError:

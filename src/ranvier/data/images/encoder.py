@@ -21,6 +21,9 @@ _SAMPLED_IMAGES = 1000
 _BYTE = 255
 # Training values that end below this are not on the scale of bytes.
 _SMALL_SCALE = 32
+_TINY_RANGE = 0.1
+# Colours that stray from one line by less than this share of their variance are shades of one ink.
+_ONE_INK = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +49,7 @@ class ImageEncoder(Encoder):
     @classmethod
     def of(cls, images: Images, shape: Shape, deskew: bool = False) -> "ImageEncoder":
         """The encoder that brings these training images to `shape`."""
-        limits.require_at_most(
-            math.prod(shape), limits.MAX_MAP_VALUES, "values in an image", "Set image_size."
-        )
-        count = min(len(images), _SAMPLED_IMAGES, limits.MAX_MAP_VALUES // math.prod(shape))
-        chosen = images[np.random.default_rng(0).permutation(len(images))[:count]]
-        sample = np.vstack(
-            [resized(with_channels(block, shape[2]), *shape[:2]) for _, block in blocks(chosen)]
-        )
+        sample = _sample(images, shape)[1]
         pixels = sample.reshape(-1, shape[2])
         summary = summarise(Raw(pixels, len(pixels), None), None, Summary.empty(shape[2]))
         scaling = Scaling.of(summary, "standard")
@@ -108,7 +104,10 @@ class ImageEncoder(Encoder):
         far_out, reach = [], self.high - self.low
         for rows, block in blocks(images, self.n_inputs):
             scaled, (low, high) = self._on_scale(block)
-            far_out.append((low < self.low - reach) | (high > self.high + reach))
+            is_tiny = (low < min(self.low, 0)) & (
+                high - low < _TINY_RANGE * reach
+            )  # as from -1 to 1 for bytes
+            far_out.append((low < self.low - reach) | (high > self.high + reach) | is_tiny)
             if (prepared := self._prepare_block(scaled)) is block and ready is images:
                 continue
             if ready is None or ready is images:
@@ -118,8 +117,8 @@ class ImageEncoder(Encoder):
             ready[rows] = prepared.round().clip(0, _BYTE) if dtype == np.uint8 else prepared
         if (strays := np.flatnonzero(np.concatenate(far_out))).size:
             warnings.warn(
-                f"Image {strays[0] + 1} has pixels far outside the training range of {self.low:g} to "
-                f"{self.high:g}, as {strays.size:,} images do in all. Check their scale.",
+                f"Image {strays[0] + 1} has pixels far from the training range of {self.low:g} to "
+                f"{self.high:g} ({strays.size:,} of {len(images):,} do). Check their scale.",
                 DataWarning,
                 stacklevel=2,
             )
@@ -134,7 +133,8 @@ class ImageEncoder(Encoder):
             full, strange = _BYTE, (low >= 0) & (high > 4 * max(self.high, 1)) & (high <= _BYTE)
             start, span = self.low, self.high - self.low
         else:
-            full, strange = 1, (low >= 0) & (high <= 1) & (not are_bytes and _BYTE / 2 < self.high <= _BYTE)
+            full, strange = 1, (low >= 0) & (high <= 1) & (_BYTE / 2 < self.high <= _BYTE)
+            strange &= high > 0  # A black image is the same on either scale, and may stay as bytes.
             start, span = 0, _BYTE
         if not strange.any():
             return images, ends
@@ -154,3 +154,28 @@ class ImageEncoder(Encoder):
         if images.shape[1:] != self.shape:
             images = resized(images, height, width)
         return deskewed(images - self.scaling.centre) + self.scaling.centre if self.deskew else images
+
+
+def is_one_ink(images: Images, shape: Shape, y: np.ndarray) -> bool:
+    """Whether colour images show one ink on plain paper in every class, so that grey loses nothing."""
+    chosen, sample = _sample(images, shape)
+    if Paper.fit(with_channels(sample, 1)[..., 0], framed=False) is None:
+        return False
+    pixels = (sample - sample.mean(axis=(0, 1, 2))).reshape(len(sample), -1, 3)
+    variances, axes = np.linalg.eigh(np.cov(pixels.reshape(-1, 3).T))
+    strays = ((pixels @ axes[:, :2]) ** 2).sum(axis=2).mean(axis=1) / variances.sum()
+    members = y[chosen] == 1 if y.ndim == 2 else np.equal.outer(y[chosen], np.unique(y[chosen]))
+    # The sample may have missed a rare class.
+    is_whole = members.any(axis=0).sum() == (y.shape[1] if y.ndim == 2 else np.unique(y).size)
+    return bool(
+        is_whole and strays.mean() < _ONE_INK and (strays @ members < _ONE_INK * members.sum(axis=0)).all()
+    )
+
+
+def _sample(images: Images, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of some of the images, and those images in `shape`."""
+    limits.require_at_most(math.prod(shape), limits.MAX_MAP_VALUES, "values in an image", "Set image_size.")
+    count = min(len(images), _SAMPLED_IMAGES, limits.MAX_MAP_VALUES // math.prod(shape))
+    chosen = np.random.default_rng(0).permutation(len(images))[:count]
+    parts = [resized(with_channels(block, shape[2]), *shape[:2]) for _, block in blocks(images[chosen])]
+    return chosen, np.vstack(parts)

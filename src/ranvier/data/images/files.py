@@ -14,11 +14,11 @@ import numpy as np
 from ranvier import limits
 from ranvier.data.images.idx import is_idx, read_idx
 from ranvier.data.schema import list_some
+from ranvier.data.targets import PLAIN_INTEGER
 from ranvier.errors import InputError
 
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_LABEL_NAME = re.compile(r"(^|_)(y|labels?|targets?|class(es)?)(_|$)", re.IGNORECASE)
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+_LABEL_NAME = re.compile(r"(^|_)(y|labels?|targets?|class(es)?|digits?)(_|$)|^arr_\d+$", re.IGNORECASE)
 _FILE_FAULTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
 
 
@@ -136,7 +136,7 @@ def _folder_labels(files: list[Path]) -> np.ndarray | None:
     names = [file.parent.name for file in files]
     if not names[0]:
         return None
-    return np.array(names, np.int64 if all(map(_WHOLE_NUMBER.fullmatch, names)) else str)
+    return np.array(names, np.int64 if all(map(PLAIN_INTEGER.fullmatch, names)) else str)
 
 
 def _read_npz(path: Path, key: str | None, part: str) -> ImageSet:
@@ -151,9 +151,10 @@ def _read_npz(path: Path, key: str | None, part: str) -> ImageSet:
         raise InputError(f"It is not clear which are the images. {choice}.")
     images = arrays[key := chosen[0]]
     names = [name for name, array in arrays.items() if array.shape in ((len(images),), (len(images), 1))]
+    names = list(filter(_LABEL_NAME.search, names))  # and not such a vector as ids
     # Of x_train, the labels are y_train and not y_test.
     words = set(key.split("_"))
-    likeness = {name: (len(words & set(name.split("_"))), bool(_LABEL_NAME.search(name))) for name in names}
+    likeness = {name: len(words & set(name.split("_"))) for name in names}
     best = [name for name in names if likeness[name] == max(likeness.values())]
     if len(best) > 1:
         raise InputError(f"It is not clear which of {list_some(best)} are the labels. Name them 'labels'.")

@@ -1,4 +1,4 @@
-"""PNG and JPEG files as arrays of bytes."""
+"""Picture files as arrays of bytes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from ranvier import limits
 from ranvier.errors import InputError
 
-_FORMATS = ("PNG", "JPEG")
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _NEARLY_WHITE = 200
 
 
@@ -22,7 +22,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             limits.require_at_most(pixels, limits.MAX_IMAGE_PIXELS, "pixels in an image", "Shrink it.")
             yield picture
     except Image.UnidentifiedImageError:
-        raise InputError(f"The image {path} is broken: it is no PNG or JPEG file.") from None
+        raise InputError(f"The image {path} is broken: it is no PNG, JPEG, TIFF or BMP file.") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(f"The image {path} cannot be read: {reason}.") from error
@@ -36,16 +36,23 @@ def _opaque(picture: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", picture.size, "black" if is_white else "white"), picture)
 
 
+def pixels_of(stored: Image.Image, max_side: int | None = None) -> np.ndarray:
+    """Upright and opaque, as (height, width) if it is grey and otherwise (height, width, 3)."""
+    picture = ImageOps.exif_transpose(stored)
+    if picture.mode in ("I", "F"):
+        raise InputError("its pixels have 32 bits, and so no known range. Give it as an array")
+    if picture.mode.startswith("I;16"):  # Pillow's own conversion cuts these off at 255.
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    picture = (_opaque(picture) if picture.has_transparency_data else picture).convert("RGB")
+    if max_side:
+        picture.thumbnail((max_side, max_side))
+    pixels = np.array(picture)
+    return pixels[:, :, 0].copy() if (pixels == pixels[:, :, :1]).all() else pixels
+
+
 def _read(path: Path, max_side: int | None) -> np.ndarray:
     with _opened(path) as stored:
-        picture = ImageOps.exif_transpose(stored)
-        if picture.mode == "I;16":  # Pillow's own conversion cuts these off at 255.
-            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        picture = (_opaque(picture) if picture.has_transparency_data else picture).convert("RGB")
-        if max_side:
-            picture.thumbnail((max_side, max_side))
-        pixels = np.array(picture)
-    return pixels[:, :, 0].copy() if (pixels == pixels[:, :, :1]).all() else pixels
+        return pixels_of(stored, max_side)
 
 
 def read_pictures(paths: Sequence[Path], max_side: int | None) -> np.ndarray:

@@ -13,14 +13,15 @@ from ranvier.committee import Committee
 from ranvier.data.encoder import Raw
 from ranvier.data.intervals import Intervals
 from ranvier.data.schema import Schema
-from ranvier.data.splits import coincide_by_chance, copy_groups
-from ranvier.data.targets import Classes, Decoder, Numbers, distinct_labels
+from ranvier.data.splits import coincide_by_chance
+from ranvier.data.targets import Classes, Decoder, Numbers
 from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
 from ranvier.estimators.answers import Answers, read_labels, read_numbers
 from ranvier.estimators.auto.kinds import EFFORTS
+from ranvier.estimators.auto.portfolio import FEWEST_ROWS_TO_SPLIT
 from ranvier.estimators.auto.search import Found, search
 from ranvier.estimators.auto.table import Table
 from ranvier.estimators.auto.trials import Terms
@@ -72,22 +73,28 @@ class Auto(ModelEstimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         checkpoint: Checkpoint | None = None,
         schema: Schema | None = None,
         stored: Stored | None = None,
     ) -> Self:
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
-        `X` is an array, a sparse matrix or a data frame, and may have blanks and text. With a `checkpoint`,
+        `X` is an array, a sparse matrix or a data frame, and may have blanks and text. Give
+        `groups`, such as each row's patient, if new rows will come from other groups. With a `checkpoint`,
         training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
         which is otherwise inferred. `stored` is for `ranvier fit`: the rest of a table that `X` is a
         sample of.
         """
         checks.check_parameters(self, self._rules)
+        if checkpoint and self.time_limit:
+            raise InputError(
+                "A fit under a `time_limit` cannot be repeated exactly, so it takes no `checkpoint`."
+            )
         deadline = time.monotonic() + (self.time_limit or math.inf)
-        data = Dataset.read(X, y, sample_weight, self._read_answers)._replace(stored=stored)
+        data = Dataset.read(X, y, sample_weight, self._read_answers, groups)._replace(stored=stored)
         data.warn_of_blank_targets()
-        raw = without_wild_values(Raw.infer(data.X, schema))
+        raw = without_wild_values(Raw.infer(data.X, schema), data.y)
         if raw.n_rows <= _MERGE_UP_TO_ROWS and not stored and not coincide_by_chance(raw):
             raw, data = merge_duplicates(raw, data)
         encoder = data.encoder(raw)
@@ -96,14 +103,17 @@ class Auto(ModelEstimator):
         examples = encode_examples(
             encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, self.n_jobs
         )
-        table = Table(examples, decoder.n_outputs, decoder.link, copy_groups(raw), unit)
+        table = Table(examples, decoder.n_outputs, decoder.link, data.units(raw), unit)
+        if table.n_groups < (FEWEST_ROWS_TO_SPLIT if groups is None else 2):
+            # A few settings measured many times over are no copies. New rows will have the same ones.
+            table = replace(table, groups=np.arange(raw.n_rows))
         if stored:
             class_weight = getattr(self, "class_weight", None)
             table = replace(table, stored=partial(stored.windows, encoder, decoder, loss, unit, class_weight))
 
         seed, fingerprint = checks.draw_seed(self.random_state), ""
         if checkpoint:
-            fingerprint = joblib.hash([self.effort, self.random_state, examples])
+            fingerprint = joblib.hash([self.effort, self.random_state, examples, table.groups])
             seed = checkpoint.begin(fingerprint, Progress(seed)).seed
         with bar(shown=self.progress) as show, serial_blas():
             found = search(
@@ -140,9 +150,7 @@ class AutoClassifier(Classifier, Auto):
         return read_labels(y, n_rows)
 
     def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
-        multilabel = data.y.ndim == 2
-        labels = np.arange(data.y.shape[1]) if multilabel else distinct_labels(data.y)[0]
-        decoder = Classes.of(labels, multilabel, names=data.names)
+        decoder = Classes.fit(data.y, data.names)
         part = Part(raw, decoder.encode(data.y), data.weights)
         return (
             decoder,

@@ -10,7 +10,7 @@ from ranvier.estimators.auto import kinds
 from ranvier.estimators.auto.kinds import Effort, Embedded, Kind, Plain
 from ranvier.estimators.auto.table import Table
 
-_FEWEST_ROWS_TO_SPLIT = 10
+FEWEST_ROWS_TO_SPLIT = 10
 _FEW_ROWS = 60  # A fold of these is too small to stop by.
 # The kinds were tuned at about this many rows. More get larger batches, and fewer epochs and folds.
 _USUAL_ROWS = 5000
@@ -27,20 +27,21 @@ _VERY_MANY_INPUTS, _KINDS_IF_VERY_WIDE = 1000, 2
 # A step moves all of a projection's weights, which costs what one row does for this many inputs.
 _INPUTS_PER_ROW = 100
 _MOST_EXACT_WEIGHTS = 250
-_FEWEST_BAYESIAN_UNITS = 4
+_MOST_PENALISED_WEIGHTS = 30_000
+_FEWEST_UNITS = 4
 # Smoothing shrinks where fewer than this share of the rows lie outside the commonest class.
 _BALANCED = 0.25
 
 
 def count_folds(table: Table, effort: Effort) -> int:
-    if table.n_groups < _FEWEST_ROWS_TO_SPLIT:
+    if table.n_rows < FEWEST_ROWS_TO_SPLIT:
         return 0
-    return min(math.ceil(effort.folds * _ROWS_IN_ALL_FOLDS / table.n_in_all), effort.folds)
+    return min(math.ceil(effort.folds * _ROWS_IN_ALL_FOLDS / table.n_in_all), effort.folds, table.n_groups)
 
 
 def portfolio(table: Table, effort: Effort) -> list[Kind]:
     if not count_folds(table, effort):
-        return [kinds.PENALISED]
+        return [_penalised(table)]
     listed = list(kinds.FOR_CLASSES if table.has_classes else kinds.FOR_NUMBERS)[: effort.kinds]
     if table.n_inputs > _VERY_MANY_INPUTS:  # Every kind now costs more, and they differ less.
         listed[_KINDS_IF_VERY_WIDE:] = [kinds.PROJECTED]
@@ -51,9 +52,9 @@ def portfolio(table: Table, effort: Effort) -> list[Kind]:
         return chosen
     room = (_MOST_EXACT_WEIGHTS - table.n_outputs) // (table.n_inputs + 1 + table.n_outputs)
     if table.n_rows < _FEW_ROWS and effort.exact_cost:
-        chosen.append(kinds.PENALISED)
+        chosen.append(_penalised(table))
     exact = [kinds.LINEAR]
-    if room >= _FEWEST_BAYESIAN_UNITS:
+    if room >= _FEWEST_UNITS:
         bayesian = kinds.BAYESIAN_FOR_CLASSES if table.has_classes else kinds.BAYESIAN_FOR_NUMBERS
         exact.append(replace(bayesian, hidden=(min(room, *bayesian.hidden),)))
     return chosen + [kind for kind in exact if _exact_cost(kind, table) <= effort.exact_cost]
@@ -82,6 +83,11 @@ def _sized(kind: Embedded, table: Table, effort: Effort) -> Embedded:
         ),
         smoothing=kind.smoothing and kind.smoothing * min(_minority_share(table) / _BALANCED, 1),
     )
+
+
+def _penalised(table: Table) -> Plain:
+    room = max(_MOST_PENALISED_WEIGHTS // table.n_inputs, _FEWEST_UNITS)
+    return replace(kinds.PENALISED, hidden=(min(room, *kinds.PENALISED.hidden),))
 
 
 def _minority_share(table: Table) -> float:

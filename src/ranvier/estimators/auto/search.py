@@ -52,9 +52,9 @@ def search(table: Table, effort: Effort, terms: Terms) -> Found:
     winners = standing.with_share(max(standing.blend.shares.max(), _WINNING))
     extended = [_extended(trials, kind, effort) if kind in winners else kind for kind in kinds]
     trials.run(extended, range(n_folds))
-    kinds = [
-        new if len(trials.results[new]) >= first else old for old, new in zip(kinds, extended, strict=True)
-    ]
+    # A longer run that the time limit cut short is no match for the finished one.
+    finished = {kind: sum(not each.hurried for each in trials.results[kind].values()) for kind in extended}
+    kinds = [new if finished[new] >= first else old for old, new in zip(kinds, extended, strict=True)]
     standing = _rank(trials, _rank(trials, kinds).with_share(_WORTH_KEEPING))
 
     # With the blend's sum and shifts in their last layers, the members' weights can add up to 1.

@@ -94,17 +94,12 @@ class Table:
         if self.has_classes:
             firsts = firsts[np.argsort(self.examples.targets[firsts, 0], kind="stable")]
         parts = np.zeros(self.groups.size, np.int32)
-        parts[firsts] = np.arange(firsts.size) % count
+        parts[firsts] = np.arange(firsts.size) % min(count, firsts.size)
         return parts[self.groups[self.rows]]
 
     @cached_property
     def _matrix(self) -> Any:
-        inputs = self.examples.inputs
-        if not inputs.sparse:
-            return inputs.values.reshape(inputs.shape)
-        from scipy.sparse import csr_array
-
-        return csr_array((inputs.values, inputs.indices, inputs.starts), shape=inputs.shape)
+        return self.examples.inputs.matrix()
 
     def inputs(self, rows: np.ndarray) -> Inputs:
         matrix = self._matrix[rows]

@@ -42,6 +42,7 @@ class Trained(NamedTuple):
     network: Network  # in float32
     held_scores: np.ndarray
     still_improving: bool
+    hurried: bool
 
 
 class Trials:
@@ -98,7 +99,13 @@ class Trials:
             progress.arrays = {"weights": network.weights, "held_scores": scores}
             checkpoint.save(progress)
         network = network.with_weights(network.weights.astype(np.float32))
-        return Trained(network, scores, progress.kept_iteration > _LATE_SHARE * len(progress.losses))
+        n_run = len(progress.losses)
+        return Trained(
+            network,
+            scores,
+            progress.kept_iteration > _LATE_SHARE * n_run,
+            progress.iterations > n_run or time.monotonic() > terms.deadline,
+        )
 
     def _keeping_time(self, kind: Kind, iterations: int) -> Watcher:
         """Skips ahead in the schedule if it would not end by the deadline: its last part gains the most."""

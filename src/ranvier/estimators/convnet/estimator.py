@@ -11,8 +11,8 @@ import numpy as np
 
 from ranvier.data.encoder import Raw
 from ranvier.data.images.arrays import Images, as_images
-from ranvier.data.images.encoder import ImageEncoder
-from ranvier.data.targets import Classes, distinct_labels
+from ranvier.data.images.encoder import ImageEncoder, is_one_ink
+from ranvier.data.targets import Classes
 from ranvier.engine.codes import Loss
 from ranvier.engine.warp import Distortion
 from ranvier.errors import DataWarning, InputError
@@ -138,10 +138,10 @@ class ConvNetClassifier(Classifier):
         return self
 
     def _starting_model(self, data: Dataset, seed: int) -> Model:
-        multilabel = data.y.ndim == 2
-        labels = np.arange(data.y.shape[1]) if multilabel else distinct_labels(data.y)[0]
-        decoder = Classes.of(labels, multilabel, names=data.names)
+        decoder = Classes.fit(data.y, data.names)
         shape = architectures.image_shape(self.architecture, self.image_size, data.X)
+        if shape[2] == 3 and is_one_ink(data.X, shape, data.y):
+            shape = *shape[:2], 1
         architecture = architectures.build(self.architecture, shape, decoder.n_outputs)
         require_room(self.solver, architecture)
         network = image_network(architecture, float_type(self.solver), np.random.default_rng(seed))

@@ -9,13 +9,8 @@ from ranvier.data.cells import Text, to_cells
 from ranvier.data.levels import merge_spellings
 from ranvier.data.parsing import parse
 from ranvier.data.schema import infer_column
+from ranvier.data.splits import first_of_each
 from ranvier.errors import InputError
-
-
-def first_of_each(values: np.ndarray) -> np.ndarray:
-    """For each row, the first row with its value."""
-    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-    return firsts[codes]
 
 
 def read_groups(source: Any, name: str) -> np.ndarray:
@@ -37,6 +32,12 @@ def read_times(source: Any, name: str) -> np.ndarray:
             )
         cells = _without_blanks(parse(name, cells, column.notation)[0], name, "time")
     return np.unique(cells, return_inverse=True)[1]
+
+
+def one_a_row(values: np.ndarray, name: str, n_rows: int) -> np.ndarray:
+    if values.size != n_rows:
+        raise InputError(f"{name} must have one value for each of the {n_rows:,} rows; got {values.size:,}.")
+    return values
 
 
 def _without_blanks(source: Any, name: str, what: str) -> Any:
