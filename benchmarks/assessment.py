@@ -16,7 +16,7 @@ from sklearn.model_selection import HalvingRandomSearchCV, PredefinedSplit, cros
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ranvier import EnsembleClassifier, MLPClassifier, assess, tune
+from ranvier import AutoClassifier, EnsembleClassifier, MLPClassifier, assess, tune
 
 HIDDEN = (32, 32)
 SPACE = {
@@ -111,6 +111,9 @@ def search(X: np.ndarray, y: np.ndarray) -> None:
 
 def cores(X: np.ndarray, y: np.ndarray) -> None:
     works: dict[str, Callable[[int], Any]] = {
+        "Auto's members": lambda n: AutoClassifier(random_state=0, n_jobs=n).fit(X, y),
+        "10 folds, quick Auto": lambda n: assess(AutoClassifier(effort="quick"), X, y, n_jobs=n),
+        "50 candidates, default space": lambda n: tune(MLPClassifier(), X, y, n_jobs=n),
         "10 folds, 32-32": lambda n: assess(MLPClassifier(HIDDEN), X, y, n_jobs=n),
         "10 folds, 128-128": lambda n: assess(MLPClassifier(), X, y, n_jobs=n),
         "50 candidates": lambda n: tune(MLPClassifier(), X, y, SPACE, n_jobs=n),

@@ -82,8 +82,9 @@ def main(_: Path) -> None:
             pool.submit(write_tables).result()
         print("| Command | Rows are | Seconds | Peak GiB | Scored rows | Accuracy | Log loss |")
         print("|---|---|--:|--:|--:|--:|--:|")
-        for table, options in (("sorted.csv", MLP), ("quarter.csv", AUTO)):
+        for options in (MLP, AUTO):
             for capped in (True, False):
-                fit(table, options, capped)
+                fit("sorted.csv", options, capped)
+        fit("sorted.csv", "", capped=True)
         fit("quarter.parquet", MLP, capped=True)
         predict("sorted.csv")

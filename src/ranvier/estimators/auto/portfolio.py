@@ -14,7 +14,6 @@ FEWEST_ROWS_TO_SPLIT = 10
 _FEW_ROWS = 60  # A fold of these is too small to stop by.
 # The kinds were tuned at about this many rows. More get larger batches, and fewer epochs and folds.
 _USUAL_ROWS = 5000
-_FEWEST_EPOCHS = 1 / 12  # of the usual number
 _SMALLEST_BATCH, _LARGEST_BATCH = 24, 512
 _FEWEST_STEPS_PER_EPOCH = 10
 _ROWS_IN_ALL_FOLDS = 40_000  # for each fold of the effort
@@ -76,7 +75,7 @@ def _sized(kind: Embedded, table: Table, effort: Effort) -> Embedded:
     return replace(
         kind,
         hidden=tuple(hidden),
-        epochs=kind.epochs * effort.epochs * max(1 / growth, _FEWEST_EPOCHS),
+        epochs=max(kind.epochs * effort.epochs / growth, 1),
         fewest_steps=effort.fewest_steps,
         batch=min(
             max(round(kind.batch * growth), table.n_inputs // _INPUTS_PER_ROW), most_batch, _LARGEST_BATCH
