@@ -22,7 +22,7 @@ MAX_HEADER_BYTES = 64 * 2**20
 _ALWAYS_FITS = 2**27
 
 # What a streamed table has in memory at once. It does not depend on the machine, so neither do results.
-WINDOW_VALUES, WINDOW_ROWS = 5_000_000, (1_000, 250_000)
+WINDOW_VALUES, WINDOW_ROWS = 3_000_000, (1_000, 250_000)
 
 _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which version 2 leaves unnamed: the cap, the use, and the cached files among that use.
