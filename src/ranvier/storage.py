@@ -68,6 +68,9 @@ def load(path: PathLike) -> Any:
         names = {name.partition("__")[0] for name in saved.parameters}
         if unknown := sorted(names - estimator.get_params(deep=False).keys()):
             raise InputError(f"It holds the parameter {unknown[0]!r}, which may need a newer Ranvier.")
+        for name in (name for name in saved.parameters if "__" in name):
+            if name.rpartition("__")[0] != "estimator" or saved.parameters.get("estimator") is not None:
+                raise InputError(f"Its parameters, such as {name!r}, do not belong to a member.")
         check_parameters(estimator.set_params(**saved.parameters), estimator._rules)
         if isinstance(estimator, Regressor if isinstance(saved.model.decoder, Classes) else Classifier):
             raise InputError(f"Its outputs are not those of a {saved.estimator}.")
