@@ -86,8 +86,7 @@ def assess(
         from ranvier.workflows.assessment import cross_validate
 
         learner = training.learner(model, network)
-        with training.naming_options():
-            splitting = folds.splitting(problem.seed)
+        splitting = training.splitting(folds)
         description = training.introduce() | training.sources()
         with training.working():
             result = cross_validate(

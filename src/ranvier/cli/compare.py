@@ -42,8 +42,7 @@ def compare(
     learners = {model.method or first.model_name: first}
     if model == ModelOptions() and not network.parameters():
         learners["mlp"] = training.learner(ModelOptions("mlp"), network)
-    with training.naming_options():
-        splitting = folds.splitting(problem.seed)
+    splitting = training.splitting(folds)
     description = training.introduce() | training.sources()
     with training.working():
         result = compare_learners(

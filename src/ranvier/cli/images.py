@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ranvier.cli.options import option
+from ranvier.cli.options import option, those_given
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,8 +42,7 @@ class ImageOptions:
     ] = None
 
     def parameters(self) -> dict[str, Any]:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return given | ({"augment": None} if self.augment == "none" else {})
+        return those_given(**vars(self)) | ({"augment": None} if self.augment == "none" else {})
 
 
 def holds_images(source: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ranvier.cli.network_options import count_or_word
-from ranvier.cli.options import Jobs, Json, option
+from ranvier.cli.options import Jobs, Json, option, those_given
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class ModelOptions:
     ] = None
 
     def parameters(self) -> dict[str, Any]:
-        return _given(effort=self.effort, time_limit=self.time_limit)
+        return those_given(effort=self.effort, time_limit=self.time_limit)
 
     def ensemble(self) -> dict[str, Any]:
         """The ensemble's own parameters; none if there is to be none."""
@@ -89,7 +89,7 @@ class ModelOptions:
             raise InputError("--members needs --ensemble vote, average or boost.")
         if self.method is not None and (self.model == "auto" or self.parameters()):
             raise InputError("--ensemble combines plain networks, so leave out the options for --model auto.")
-        return _given(method=self.method, n_estimators=self.n_estimators)
+        return those_given(method=self.method, n_estimators=self.n_estimators)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,3 @@ class Folds:
         from ranvier.workflows.splitting import Splitting
 
         return Splitting(self.cv, self.n_repeats, self.test_size, seed)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

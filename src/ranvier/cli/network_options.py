@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ranvier.cli.options import option
+from ranvier.cli.options import option, those_given
 from ranvier.errors import InputError
 
 _NETWORK, _TRAINING = "Network", "Training"
@@ -142,7 +142,7 @@ class NetworkOptions:
 
     def parameters(self) -> dict[str, Any]:
         given = {_RENAMED.get(field.name, field.name): getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in given.items() if value is not None}
+        return those_given(**given)
 
 
 def network_flags(context: typer.Context) -> dict[str, Any]:

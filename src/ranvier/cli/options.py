@@ -84,6 +84,11 @@ def check_csv_output(output: str, inputs: list[str]) -> None:
         )
 
 
+def those_given(**values: Any) -> dict[str, Any]:
+    """An option that is left out has the value None."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def split_names(given: list[str] | None) -> list[str]:
     """`a,b` is two columns, but `Weight, kg` is one."""
     return [name for names in given or () for name in re.split(r"(?<=.),(?=\S)", names)]

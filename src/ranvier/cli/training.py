@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ranvier.cli import terminal, views
-from ranvier.cli.model_options import ModelOptions, Problem
+from ranvier.cli.model_options import Folds, ModelOptions, Problem
 from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import TABLE_SUFFIXES
 from ranvier.errors import InputError
@@ -18,6 +18,7 @@ from ranvier.errors import InputError
 if TYPE_CHECKING:
     from ranvier.workflows.labelled import Rows
     from ranvier.workflows.learner import Learner
+    from ranvier.workflows.splitting import Splitting
 
 _WAIT_FOR_WORKERS_SECONDS = 60
 _NOT_STORED = ("confusion", "candidates")  # They can be large, and say nothing about the saved model.
@@ -31,13 +32,8 @@ class Training(ABC):
     def __init__(
         self, context: typer.Context, source: str, problem: Problem, rows: "Rows", test: str | None
     ) -> None:
-        self._context, self._source, self.problem, self.rows, self._test = (
-            context,
-            source,
-            problem,
-            rows,
-            test,
-        )
+        self._context, self._source, self._test = context, source, test
+        self.problem, self.rows = problem, rows
         self.progress = sys.stderr.isatty()
         self.test_rows: Rows | None = None
 
@@ -60,6 +56,10 @@ class Training(ABC):
         paths = [self._context.params.get(name) for name in ("formula", "test", "checkpoint")]
         typed = [*self._column_names(), *self.rows.labels, self._source, *filter(None, paths)]
         return naming_options(self._context, typed)
+
+    def splitting(self, folds: Folds) -> "Splitting":
+        with self.naming_options():
+            return folds.splitting(self.problem.seed)
 
     @contextmanager
     def working(self) -> Iterator[None]:

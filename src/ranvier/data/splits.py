@@ -14,16 +14,19 @@ def copy_groups(raw: Raw) -> np.ndarray:
     Where columns have so few values that rows coincide by chance, new rows will repeat old ones too.
     Those are no copies, and to hold out whole groups of them would understate the score.
     """
-    _, firsts, groups = np.unique(hash_rows(raw), return_index=True, return_inverse=True)
-    if firsts.size == raw.n_rows or coincide_by_chance(raw):
-        return np.arange(raw.n_rows)
-    return firsts[groups]
+    groups, singly = first_of_each(hash_rows(raw)), np.arange(raw.n_rows)
+    return singly if np.array_equal(groups, singly) or coincide_by_chance(raw) else groups
 
 
 def first_of_each(values: np.ndarray) -> np.ndarray:
     """For each row, the first row with its value."""
     _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
     return firsts[codes]
+
+
+def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
+    """For each value, which of `count` ranges with about as many each it lies in."""
+    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
 
 
 def hash_rows(raw: Raw) -> np.ndarray:

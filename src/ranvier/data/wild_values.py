@@ -8,6 +8,7 @@ from ranvier.data.encoder import Raw, field_at, summarise
 from ranvier.data.remarks import Remark, Tally
 from ranvier.data.scaling import Summary
 from ranvier.data.sources import is_sparse
+from ranvier.data.splits import quantile_bins
 from ranvier.data.targets import distinct_labels
 from ranvier.errors import DataWarning
 
@@ -88,7 +89,7 @@ def _are_real(values: np.ndarray, wild: np.ndarray, y: np.ndarray) -> bool:
             continue
         bins = target[known]
         if y.ndim == 2 and np.unique(bins).size > _TARGET_BINS:
-            bins = np.searchsorted(np.quantile(bins, np.arange(1, _TARGET_BINS) / _TARGET_BINS), bins)
+            bins = quantile_bins(bins, _TARGET_BINS)
         if chi2_contingency(contingency.crosstab(wild[known], bins).count).pvalue < _BY_CHANCE:
             return True
     return False

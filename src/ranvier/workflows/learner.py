@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ranvier.data.formula_fitting import fit_formula
 from ranvier.data.schema import Schema
-from ranvier.data.splits import hold_out
+from ranvier.data.splits import hold_out, quantile_bins
 from ranvier.data.targets import PLAIN_INTEGER, distinct_labels
 from ranvier.errors import InputError
 from ranvier.estimators.answers import read_labels
@@ -44,7 +44,7 @@ _SOLVERS_THAT_USE = {
     "line_search": ("gd",),
     "momentum": ("sgd",),
 }
-_PERIODS = 10
+_PERIODS = 10  # Rows close in time are nearly copies, so stretches of time count as groups.
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Learner:
                     fit_formula(formula.text, rows.X, schema) if formula else Schema.infer(rows.X, schema)
                 )
             extras["schema"] = schema
-        groups = rows.groups if rows.times is None else _periods(rows.times)
+        groups = rows.groups if rows.times is None else quantile_bins(rows.times, _PERIODS)
         if groups is not None and has_fit_parameter(estimator, "groups"):  # Its own splits must not leak.
             extras["groups"] = groups
         if rows.stored:
@@ -159,11 +159,6 @@ class Learner:
             positive = None if self.positive is None else self.label_type(self.positive)
             estimator.set_threshold(0.5 if self.threshold is None else self.threshold, positive)
         return estimator
-
-
-def _periods(times: np.ndarray) -> np.ndarray:
-    """Stretches of time with about as many rows each. Rows close in time are nearly copies."""
-    return np.searchsorted(np.quantile(times, np.arange(1, _PERIODS) / _PERIODS), times)
 
 
 def weight_keyword(estimator: Any) -> str:

@@ -28,11 +28,16 @@ def as_images(X: Any) -> np.ndarray:
         raise InputError("X must hold at least one image.")
     if is_list and _as_array(X[0]).ndim > 1:
         images = [_four_dimensional(_as_pixels(_as_array(image)[None], at))[0] for at, image in enumerate(X)]
-        if len({image.shape for image in images}) > 1:
-            return np.fromiter(images, object, len(images))
-        return np.stack(images)
+        return stacked(images)
     array = _as_array(X)
     return _as_pixels(as_source(array)) if array.ndim <= 2 else _four_dimensional(_as_pixels(array))
+
+
+def stacked(images: list[np.ndarray]) -> np.ndarray:
+    """One array of them all; or, for unequal sizes, an array of arrays."""
+    if len({image.shape for image in images}) == 1:
+        return np.stack(images)
+    return np.fromiter(images, object, len(images))
 
 
 def _as_array(X: Any) -> np.ndarray:

@@ -104,9 +104,8 @@ class ImageEncoder(Encoder):
         far_out, reach = [], self.high - self.low
         for rows, block in blocks(images, self.n_inputs):
             scaled, (low, high) = self._on_scale(block)
-            is_tiny = (low < min(self.low, 0)) & (
-                high - low < _TINY_RANGE * reach
-            )  # as from -1 to 1 for bytes
+            # Such as -1 to 1, for a model trained on bytes.
+            is_tiny = (low < min(self.low, 0)) & (high - low < _TINY_RANGE * reach)
             far_out.append((low < self.low - reach) | (high > self.high + reach) | is_tiny)
             if (prepared := self._prepare_block(scaled)) is block and ready is images:
                 continue

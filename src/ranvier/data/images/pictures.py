@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ranvier import limits
+from ranvier.data.images.arrays import stacked
 from ranvier.errors import InputError
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
@@ -65,6 +66,4 @@ def read_pictures(paths: Sequence[Path], max_side: int | None) -> np.ndarray:
     images = [_read(path, max_side) for path in paths]
     if any(image.ndim == 3 for image in images):
         images = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
-    if len({image.shape for image in images}) == 1:
-        return np.stack(images)
-    return np.fromiter(images, object, len(images))
+    return stacked(images)
