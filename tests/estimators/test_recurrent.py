@@ -408,3 +408,12 @@ def test_a_huge_rate_is_reported_as_divergence():
         pytest.raises(DivergenceError, match="Lower the learning rate"),
     ):
         RecurrentRegressor(learning_rate_init=1e6, max_iter=5, random_state=0).fit(WAVE)
+
+
+def test_copies_of_a_sequence_are_held_out_together():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(60, 4, 6)), random.permutation(np.arange(60) % 2)
+    X, y = np.tile(X, (6, 1, 1)), np.tile(y, 6)
+    model = RecurrentClassifier(n_networks=1, max_iter=15, random_state=0).fit(X, y)
+    assert model.loss_curve_[-1] < 0.1  # It knows the labels by heart, which tells nothing of others.
+    assert model.validation_scores_[-1] < 0.85

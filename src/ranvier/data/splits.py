@@ -18,6 +18,21 @@ def copy_groups(raw: Raw) -> np.ndarray:
     return singly if np.array_equal(groups, singly) or coincide_by_chance(raw) else groups
 
 
+def copies_among_sequences(steps: Raw, bounds: np.ndarray) -> np.ndarray:
+    """`copy_groups` for sequences. Short ones may coincide by chance while long ones are copies."""
+    lengths, singly = np.diff(bounds), np.arange(bounds.size - 1)
+    places = np.arange(steps.n_rows) - np.repeat(bounds[:-1], lengths)
+    placed = (hash_rows(steps) + 1) * _hash_factors(lengths.max(), seed=1)[places]
+    groups = first_of_each(_sums_between(placed, bounds))
+    if np.array_equal(groups, singly):
+        return singly
+    _, codes, counts = np.unique(placed, return_inverse=True, return_counts=True)
+    agreement = np.bincount(places, counts[codes]) / np.bincount(places) ** 2  # of two sequences, by place
+    # The matches that a sequence can expect, if the steps were independent.
+    matches = np.bincount(lengths)[lengths] * np.cumulative_prod(agreement, include_initial=True)[lengths]
+    return np.where(matches < 1, groups, singly)
+
+
 def first_of_each(values: np.ndarray) -> np.ndarray:
     """For each row, the first row with its value."""
     _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
@@ -31,16 +46,23 @@ def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
 
 def hash_rows(raw: Raw) -> np.ndarray:
     """A number for each row, the same for rows that are equal."""
-    factors = np.random.default_rng(0).integers(2**64, size=raw.n_fields, dtype=np.uint64) | 1
+    factors = _hash_factors(raw.n_fields, seed=0)
 
     def bits(values: np.ndarray) -> np.ndarray:
         whole = (values + 0.0).view(np.uint64)  # -0 is 0
         return whole ^ (whole >> 32)  # Round numbers differ only in their top bits.
 
     if is_sparse(raw.values):
-        sums = np.cumulative_sum(bits(raw.values.data) * factors[raw.values.indices], include_initial=True)
-        return np.diff(sums[raw.values.indptr])
+        return _sums_between(bits(raw.values.data) * factors[raw.values.indices], raw.values.indptr)
     return np.concatenate([bits(block) @ factors for _, block in float_blocks(raw.values, raw.n_rows)])
+
+
+def _hash_factors(count: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).integers(2**64, size=count, dtype=np.uint64) | 1
+
+
+def _sums_between(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    return np.diff(np.cumulative_sum(values, include_initial=True)[bounds])
 
 
 def coincide_by_chance(raw: Raw, n_rows: int = 0) -> bool:

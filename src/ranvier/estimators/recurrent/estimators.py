@@ -8,6 +8,7 @@ import numpy as np
 from ranvier.data.raw import Raw
 from ranvier.data.sequences.encoder import SequenceEncoder
 from ranvier.data.sequences.steps import Steps, as_steps
+from ranvier.data.splits import copies_among_sequences
 from ranvier.data.targets import Classes, Decoder, Numbers
 from ranvier.engine.codes import Cell, Loss
 from ranvier.errors import InputError
@@ -112,13 +113,13 @@ class RecurrentEstimator(ModelEstimator):
         architecture = self._architecture(encoder, decoder, int(asked.sum()))
         require_room("adamw", architecture)
 
-        plain = _part(decoder, raw, wanted)
+        plain, copies = _part(decoder, raw, wanted), copies_among_sequences(raw.values.rows, raw.values.bounds)
         lesson, validation = self._lesson(encoder, decoder, plain, plain), None
         if X_val is not None:
             raw = encoder.read(X_val, type(self).__name__)
             judged = Wanted.read(raw.values.given, y_val, None, wanted.per_step, self._read_answers)
             validation = self._lesson(encoder, decoder, _part(decoder, raw, judged), plain)
-        self._restore(*training.train(self, architecture, encoder, decoder, lesson, validation))
+        self._restore(*training.train(self, architecture, encoder, decoder, lesson, copies, validation))
         return self
 
     def _takes_symbols(self, steps: Steps, y: Any, decoder: Decoder) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranvier.data.sequences.steps import bounds_of
-from ranvier.data.splits import hold_out
+from ranvier.data.splits import first_of_each, hold_out
 from ranvier.engine.examples import Examples, Sequences
 from ranvier.solvers.problem import Sample
 
@@ -82,8 +82,10 @@ class Lesson(NamedTuple):
         weights = (self.weights / totals[rows].mean()).astype(self.examples.targets.dtype)
         return (_StepSample if self.per_step else Sample)(self.examples._replace(weights=weights), rows)
 
-    def held_out(self, are_classes: bool, share: float, turn: int, random: np.random.Generator) -> np.ndarray:
-        """A mask of the answers to judge by: whole sequences, or else stretches of each of a few series.
+    def held_out(
+        self, copies: np.ndarray, are_classes: bool, share: float, turn: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """A mask of the answers to judge by: sequences with their `copies`, or stretches of a few series.
 
         Each `turn` takes the stretches after those of the one before. The first, which a lone network takes,
         leaves a series' end to be learned, since it says most about the future.
@@ -97,5 +99,5 @@ class Lesson(NamedTuple):
             return is_held if is_held.sum() < asked.sum() else np.zeros_like(asked)
         present, is_held = np.flatnonzero(counts), np.zeros(counts.size, bool)
         strata = self.encoded[present, 0] if are_classes and not self.per_step else None
-        is_held[present] = hold_out(np.arange(present.size), strata, share, random)
+        is_held[present] = hold_out(first_of_each(copies[present]), strata, share, random)
         return asked & is_held[owners]

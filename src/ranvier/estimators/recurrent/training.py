@@ -40,6 +40,7 @@ def train(
     encoder: SequenceEncoder,
     decoder: Decoder,
     lesson: Lesson,
+    copies: np.ndarray,
     validation: Lesson | None,
 ) -> tuple[Model | Committee, Progress]:
     """The trained model, and the record of its first network."""
@@ -48,7 +49,7 @@ def train(
 
     def held_out(number: int) -> np.ndarray:
         random = np.random.default_rng([seed, _HOLD_OUT, number])
-        return lesson.held_out(are_classes, options.validation_fraction, number, random)
+        return lesson.held_out(copies, are_classes, options.validation_fraction, number, random)
 
     holds_out = validation is None and _holds_out(options, held_out, are_classes)
     count = int(options.n_networks or defaults.n_networks(lesson, holds_out))
