@@ -101,6 +101,13 @@ def as_text(cells: Cells, name: str) -> Text:
     return Text([_spell(value, name) for value in distinct], codes)
 
 
+def are_blank(cells: Cells) -> np.ndarray:
+    """For each row, whether it has no value."""
+    if isinstance(cells, Text):
+        return np.array([not text.strip() for text in cells.distinct])[cells.codes]
+    return np.isnan(np.atleast_2d(cells)).any(axis=0)
+
+
 def declared_levels(series: Any) -> list[str]:
     """The categories of a Narwhals series in their declared order, if it has one."""
     import narwhals as nw

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranvier.data.cells import Cells, Text
+from ranvier.data.cells import Cells, Text, are_blank
 from ranvier.data.levels import match_spellings
 from ranvier.errors import InputError
 
@@ -101,13 +101,6 @@ def evaluate(expression: Expression, columns: Columns) -> Any:
         return np.where(are_blank(text), np.nan, matches[text.codes])
     with np.errstate(all="ignore"):
         return FUNCTIONS[function].compute(*(evaluate(argument, columns) for argument in arguments))
-
-
-def are_blank(cells: Cells) -> np.ndarray:
-    """For each row, whether it has no value."""
-    if isinstance(cells, Text):
-        return np.array([not text.strip() for text in cells.distinct])[cells.codes]
-    return np.isnan(np.atleast_2d(cells)).any(axis=0)
 
 
 def learn(expression: Expression, columns: Columns) -> Expression:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ranvier import limits
 from ranvier.data import expressions
-from ranvier.data.cells import Cells
+from ranvier.data.cells import Cells, are_blank
 from ranvier.data.expressions import Columns, Expression
 from ranvier.errors import DataWarning, InputError
 
@@ -49,8 +49,8 @@ class Variable:
         if isinstance(self.expression, str):
             return values
         values = np.where(np.isfinite(values), values, np.nan)
-        given = ~np.any([expressions.are_blank(columns[name]) for name in self.columns], axis=0)
-        if (lost := np.flatnonzero(expressions.are_blank(values) & given)).size:
+        given = ~np.any([are_blank(columns[name]) for name in self.columns], axis=0)
+        if (lost := np.flatnonzero(are_blank(values) & given)).size:
             numbers = [
                 (name, cells) for name in self.columns if isinstance(cells := columns[name], np.ndarray)
             ]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ranvier.data import expressions
-from ranvier.data.cells import Cells, Text, as_text, declared_levels, split_columns, to_cells
-from ranvier.data.expressions import Columns, are_blank, function_of
+from ranvier.data.cells import Cells, Text, are_blank, as_text, declared_levels, split_columns, to_cells
+from ranvier.data.expressions import Columns, function_of
 from ranvier.data.formula import Formula, Term, Variable
 from ranvier.data.formula_terms import Expansion, parse_responses
 from ranvier.data.levels import match_spellings, require_few_levels

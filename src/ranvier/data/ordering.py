@@ -5,7 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from ranvier.data.cells import Text, to_cells
+from ranvier.data.cells import Text, are_blank, to_cells
 from ranvier.data.levels import merge_spellings
 from ranvier.data.parsing import parse
 from ranvier.data.schema import infer_column
@@ -45,10 +45,6 @@ def _without_blanks(source: Any, name: str, what: str) -> Any:
     if not isinstance(column, nw.Series) and (column := np.asarray(column)).ndim != 1:
         raise InputError(f"{name} must have one value for each row, but has shape {column.shape}.")
     cells = to_cells(column, name)
-    if isinstance(cells, Text):
-        blank = np.array([not text.strip() for text in cells.distinct])[cells.codes]
-    else:
-        blank = np.isnan(cells)
-    if blank.any():
+    if (blank := are_blank(cells)).any():
         raise InputError(f"Every row needs a {what}, but {name!r} is blank in {blank.sum():,} of them.")
     return cells

@@ -47,9 +47,14 @@ def as_source(X: Any) -> Any:
     return X
 
 
+def unmasked(X: np.ma.MaskedArray) -> np.ndarray:
+    """With NaN for each masked value."""
+    return np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
+
+
 def _as_array(X: Any) -> np.ndarray:
     if np.ma.isMaskedArray(X):
-        return np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
+        return unmasked(X)
     try:
         array = np.asarray(X)
     except ValueError:

@@ -244,6 +244,10 @@ class Numbers:
 Decoder = Classes | Numbers
 
 
+def usual_loss(decoder: Decoder) -> Loss:
+    return Loss[decoder.link] if isinstance(decoder, Classes) else Loss.squared_error
+
+
 def distinct_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels in `y`, and each row's place among them."""
     if y.dtype.kind in "biu" and y.size and 0 <= y.min() <= y.max() < y.size:  # counting beats sorting

@@ -11,7 +11,7 @@ from ranvier.data.raw import Raw
 from ranvier.data.schema import list_some
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
-from ranvier.estimators.answers import in_order, read_labels, read_numbers, read_weights
+from ranvier.estimators.answers import Answers, in_order, read_labels, read_numbers, read_weights
 from ranvier.estimators.checks import PROBABILITY
 from ranvier.estimators.prediction import predictions_of
 from ranvier.model import Predictor
@@ -58,6 +58,14 @@ class ModelEstimator(BaseEstimator):
         self.loss_curve_ = progress.losses
         self.validation_loss_curve_ = progress.validation_losses or None
         self.validation_scores_ = progress.validation_scores or None
+
+    def _read_answers(self, y: Any, n_rows: int) -> Answers:
+        return (read_labels if isinstance(self, Classifier) else read_numbers)(y, n_rows)
+
+    @property
+    def _class_weight(self) -> Any:
+        """For the code that a classifier shares with a regressor, which has no such parameter."""
+        return getattr(self, "class_weight", None)
 
     def _read(self, X: Any) -> Raw:
         return self.model_.encoder.read(X, type(self).__name__)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ranvier.data.schema import list_some
-from ranvier.data.targets import Classes
+from ranvier.data.targets import Classes, Decoder
 from ranvier.errors import InputError
 from ranvier.estimators import checks
 from ranvier.estimators.problems import Part
@@ -20,11 +20,11 @@ CLASS_WEIGHT = (
 )
 
 
-def weigh_classes(class_weight: Any, decoder: Classes, part: Part, training: Part) -> Part:
+def weigh_classes(class_weight: Any, decoder: Decoder, part: Part, training: Part) -> Part:
     """`part` with each row's weight times its class's. "balanced" goes by the rows of `training`."""
     if class_weight is None:
         return part
-    if decoder.multilabel:
+    if not isinstance(decoder, Classes) or decoder.multilabel:
         raise InputError(
             "class_weight needs one class a row. For several labels, weight rows with sample_weight."
         )

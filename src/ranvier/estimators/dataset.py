@@ -34,6 +34,7 @@ class Dataset(NamedTuple):
     names: tuple[str, ...]
     stored: Stored | None = None  # the rest of a table that these are a sample of
     groups: np.ndarray | None = None  # a code for each row
+    places: np.ndarray | None = None  # of these rows among those given, if any were left out
 
     @classmethod
     def read(
@@ -68,13 +69,9 @@ class Dataset(NamedTuple):
                 DataWarning,
                 stacklevel=stacklevel,
             )
-        dataset = cls(
-            X,
-            values,
-            weights,
-            names,
-            groups=None if groups is None else one_a_row(read_groups(groups, "groups"), "groups", known.size),
-        )
+        if groups is not None:
+            groups = one_a_row(read_groups(groups, "groups"), "groups", known.size)
+        dataset = cls(X, values, weights, names, groups=groups)
         return dataset if present.all() else dataset.take(np.flatnonzero(present))
 
     def to_learn(
@@ -107,7 +104,12 @@ class Dataset(NamedTuple):
     def take(self, rows: np.ndarray) -> "Dataset":
         weights = None if self.weights is None else read_weights(self.weights[rows], rows.size)
         groups = None if self.groups is None else self.groups[rows]
-        return Dataset(take_rows(self.X, rows), self.y[rows], weights, self.names, groups=groups)
+        X, places = take_rows(self.X, rows), self.as_given(rows)
+        return Dataset(X, self.y[rows], weights, self.names, groups=groups, places=places)
+
+    def as_given(self, rows: np.ndarray) -> np.ndarray:
+        """Where these `rows` stood in the table that was given."""
+        return rows if self.places is None else self.places[rows]
 
     def units(self, raw: Raw) -> np.ndarray:
         """For each row, the first of its group, or else of its copies. They stay on one side of a split."""

@@ -64,6 +64,11 @@ def grows(options: Options) -> bool:
     return isinstance(options.hidden_layer_sizes, str)
 
 
+def second_order_cost(n_answers: int, n_weights: int) -> int:
+    """Multiply-adds in an iteration, which multiplies out JᵀJ and then factorises it a few times."""
+    return (n_answers + 2 * n_weights) * n_weights**2
+
+
 def choose_solver(
     options: Options, size: Size, incremental: bool, sizes_so_far: tuple[int, ...] | None
 ) -> str:
@@ -92,8 +97,7 @@ def choose_solver(
         and not np.isin(options.activation, _KINKED).any()
     ):
         weights = architecture(options, "bayes", size.inputs, size.squared_outputs, sizes_so_far).n_weights
-        # An iteration multiplies out JᵀJ and then factorises it a few times.
-        if (size.rows * size.squared_outputs + 2 * weights) * weights**2 <= _SECOND_ORDER_COST:
+        if second_order_cost(size.rows * size.squared_outputs, weights) <= _SECOND_ORDER_COST:
             return "bayes" if options.alpha is None else "lm"
     return "adamw" if size.rows >= _MANY_ROWS else "lbfgs"
 

@@ -13,12 +13,12 @@ from ranvier.data.targets import Classes, Coding, Decoder, Numbers, loss_through
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
-from ranvier.estimators.answers import Answers, read_labels, read_numbers
+from ranvier.estimators.answers import read_labels, read_numbers
 from ranvier.estimators.base import Classifier, Regressor
-from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
+from ranvier.estimators.class_weights import CLASS_WEIGHT
 from ranvier.estimators.dataset import Dataset
 from ranvier.estimators.declared_classes import classes_to_learn, require_streamable
-from ranvier.estimators.problems import LossChoice, Part
+from ranvier.estimators.problems import LossChoice
 from ranvier.estimators.trainer import Trainer
 
 _REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
@@ -74,9 +74,6 @@ class MLPClassifier(Classifier, Trainer):
         require_streamable(self, classes)
         return self._fit(Dataset.read(X, y, sample_weight, read_labels), incremental=True, classes=classes)
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_labels(y, n_rows)
-
     def _decoder(self, data: Dataset, previous: Classes | None, classes: Any) -> Decoder:
         return classes_to_learn(data, previous, classes, self.coding, self.loss == "squared_error")
 
@@ -87,9 +84,6 @@ class MLPClassifier(Classifier, Trainer):
                 f"Training cannot go on from {decoder.link} outputs with {self.loss}. Fit afresh."
             )
         return LossChoice(Loss.logistic_squared if squared else Loss[decoder.link])
-
-    def _weigh_classes(self, decoder: Classes, part: Part, training: Part) -> Part:
-        return weigh_classes(self.class_weight, decoder, part, training)
 
 
 @dataclass(repr=False, eq=False)
@@ -132,9 +126,6 @@ class MLPRegressor(Regressor, Trainer):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows."""
         return self._fit(Dataset.read(X, y, sample_weight, read_numbers), incremental=True)
-
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_numbers(y, n_rows)
 
     def _squared_outputs(self, data: Dataset) -> int:
         return data.y.shape[1] if self.loss == "squared_error" else 0

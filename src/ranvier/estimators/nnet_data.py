@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranvier.data.cells import Cells, Text, is_frame, to_cells
-from ranvier.data.expressions import are_blank, function_of
+from ranvier.data.cells import Cells, Text, are_blank, declared_levels, is_frame, to_cells
+from ranvier.data.expressions import function_of
 from ranvier.data.formula import Variable
-from ranvier.data.formula_fitting import UNUSED, declared_levels, fit_formula, learn_variable
+from ranvier.data.formula_fitting import UNUSED, fit_formula, learn_variable
 from ranvier.data.formula_terms import parse_responses
 from ranvier.data.raw import Raw
 from ranvier.data.reading.names import find_column

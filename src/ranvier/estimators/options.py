@@ -52,7 +52,7 @@ RULES = {
 }
 
 
-class Layout:
+class _Positional:
     """The two parameters that each estimator declares itself, in scikit-learn's order for it."""
 
     hidden_layer_sizes: Any
@@ -60,7 +60,7 @@ class Layout:
 
 
 @dataclass(repr=False, eq=False)
-class Options(Layout):
+class Options(_Positional):
     """None leaves a choice to the estimator. docs/estimators.md describes each parameter."""
 
     _: KW_ONLY

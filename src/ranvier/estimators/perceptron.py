@@ -24,7 +24,7 @@ from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
 from ranvier.estimators.dataset import Dataset
 from ranvier.estimators.declared_classes import classes_to_learn, require_streamable
 from ranvier.estimators.problems import Part
-from ranvier.estimators.threshold import ThresholdClassifier, rows_that_count, unit_targets
+from ranvier.estimators.threshold import ThresholdClassifier, unit_targets
 from ranvier.estimators.trace import Trace
 from ranvier.estimators.watchers import bar
 from ranvier.model import Model
@@ -160,8 +160,7 @@ class Perceptron(ThresholdClassifier):
         classes: Any = None,
     ) -> Self:
         checks.check_parameters(self, self._rules)
-        X = as_source(X)
-        data = Dataset.of(X, y, sample_weight, read_labels, stacklevel=4)
+        data = Dataset.of(as_source(X), y, sample_weight, read_labels, stacklevel=4)
         previous = self.model_ if (incremental or self.warm_start) and self.__sklearn_is_fitted__() else None
         raw, data = data.to_learn(previous, schema, incremental, type(self).__name__)
         if self.scale:
@@ -181,10 +180,8 @@ class Perceptron(ThresholdClassifier):
         usual = np.clip(_USUAL_STEPS // lesson.visits.size, _FEWEST_EPOCHS, _MOST_EPOCHS)
         wrong = self._teach(units, 1 if incremental else int(self.max_iter or usual))
 
-        if self.trace and len(data.y) < X.shape[0]:
-            places = rows_that_count(X, y, sample_weight, data)
-            for block in units.log:
-                block[:, :, EXAMPLE] = places[block[:, :, EXAMPLE].astype(int)]
+        for block in units.log:
+            block[:, :, EXAMPLE] = data.as_given(block[:, :, EXAMPLE].astype(int))
         earlier = self.trace_.blocks if previous and self.trace_ is not None else ()
         progress = self.progress_.next_call(moments=False) if previous else Progress(seed)
         self._record(progress, units, lesson.visits.size, wrong)

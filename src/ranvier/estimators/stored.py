@@ -72,7 +72,7 @@ class Stored:
             encoded = self._class_numbers(decoder)[y[:, 0].astype(int)] if self.labels else decoder.encode(y)
             raw = Raw(matrix[:, :n_fields], len(matrix), self.schema)
             part = Part(raw, encoded, matrix[:, -2] if self.is_weighted else None)
-            if isinstance(decoder, Classes) and self.labels:
+            if self.labels:
                 part = weigh_classes(class_weight, decoder, part, self.class_weights(decoder))
             examples = encode_examples(
                 encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, 1

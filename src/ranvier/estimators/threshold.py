@@ -6,9 +6,7 @@ import numpy as np
 
 from ranvier.data.targets import Classes
 from ranvier.engine.threshold_rules import BLANK
-from ranvier.estimators.answers import read_labels, read_weights
 from ranvier.estimators.base import Classifier
-from ranvier.estimators.dataset import Dataset
 from ranvier.estimators.weights import OneNetwork
 
 
@@ -29,12 +27,3 @@ def unit_targets(decoder: Classes, encoded: np.ndarray) -> np.ndarray:
     if decoder.multilabel:
         return np.nan_to_num(encoded, nan=BLANK).astype(np.int8, order="C")
     return (encoded == np.arange(decoder.labels.size)[-decoder.n_outputs :]).astype(np.int8)
-
-
-def rows_that_count(X: Any, y: Any, sample_weight: Any, data: Dataset) -> np.ndarray:
-    """The place in `X` of each row of `data`, which was read from these."""
-    n_rows = X.shape[0]
-    if len(data.y) == n_rows:
-        return np.arange(n_rows)
-    known, weights = read_labels(y, n_rows).known, read_weights(sample_weight, n_rows)
-    return np.flatnonzero(known if weights is None else known & (weights > 0))

@@ -16,7 +16,7 @@ from ranvier.errors import DataWarning
 from ranvier.estimators import checks
 from ranvier.estimators.answers import read_labels
 from ranvier.estimators.dataset import Dataset, merge_duplicates
-from ranvier.estimators.threshold import ThresholdClassifier, rows_that_count, unit_targets
+from ranvier.estimators.threshold import ThresholdClassifier, unit_targets
 from ranvier.estimators.watchers import bar
 from ranvier.model import Model
 from ranvier.solvers.progress import Progress
@@ -61,8 +61,7 @@ class TilingClassifier(ThresholdClassifier):
         what its columns mean, which is otherwise inferred.
         """
         checks.check_parameters(self, self._rules)
-        X = as_source(X)
-        data = Dataset.of(X, y, sample_weight, read_labels)
+        data = Dataset.of(as_source(X), y, sample_weight, read_labels)
         raw, decoder = Raw.infer(data.X, schema), Classes.fit(data.y, data.names)
         merged, distinct = merge_duplicates(raw, data)
         encoder = distinct.encoder(merged)
@@ -96,7 +95,7 @@ class TilingClassifier(ThresholdClassifier):
             )
             row = outvoted.argmax()
             other = ((groups == groups[row]) & ((targets ^ targets[row]) == 1).any(axis=1)).argmax()
-            first, second = np.sort(rows_that_count(X, y, sample_weight, data)[[row, other]]) + 1
+            first, second = data.as_given(np.sort([row, other])) + 1
             warnings.warn(
                 f"Tiling stopped because {progress.stopped}. Rows {first:,} and {second:,} contradict each "
                 "other, for one. No network is right on both, so each such set gets its majority's class.",

@@ -19,8 +19,8 @@ from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.team import TEAM
 from ranvier.errors import InputError
 from ranvier.estimators import defaults
-from ranvier.estimators.answers import Answers
 from ranvier.estimators.checks import Allowed, check_parameters, draw_seed
+from ranvier.estimators.class_weights import weigh_classes
 from ranvier.estimators.dataset import Dataset, merge_duplicates
 from ranvier.estimators.options import RULES, Options
 from ranvier.estimators.problems import LossChoice, Part, build_problem
@@ -48,9 +48,6 @@ class Trainer(Options, OneNetwork):
 
     # What the classifier and the regressor each supply.
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        raise NotImplementedError
-
     def _squared_outputs(self, data: Dataset) -> int:
         return 0
 
@@ -59,9 +56,6 @@ class Trainer(Options, OneNetwork):
 
     def _loss(self, decoder: Any) -> LossChoice:
         raise NotImplementedError
-
-    def _weigh_classes(self, decoder: Any, part: Part, training: Part) -> Part:
-        return part
 
     def fit(
         self,
@@ -79,11 +73,10 @@ class Trainer(Options, OneNetwork):
         """Train on `X` (rows, columns) and `y` (rows,) or (rows, targets).
 
         `X` is an array, a sparse matrix or a data frame, and may have blanks and text. `X_val` and
-        `y_val` are validation rows, to use in place of a hold-out from `X`, which keeps rows of
-        the same value in `groups` on one side. With a `checkpoint`,
-        training is saved as it goes, and can be resumed. A `schema` says what the columns of `X` mean,
-        which is otherwise inferred. `stored` is for `ranvier fit`: the rest of a table that `X` is a
-        sample of.
+        `y_val` are validation rows, to use in place of a hold-out from `X`, which keeps rows of the same
+        value in `groups` on one side. With a `checkpoint`, training is saved as it goes, and can be
+        resumed. A `schema` says what the columns of `X` mean, which is otherwise inferred. `stored` is for
+        `ranvier fit`: the rest of a table that `X` is a sample of.
         """
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
@@ -236,18 +229,18 @@ class Trainer(Options, OneNetwork):
         if validation:
             wanted = validation.with_target_order(decoder.names).y
             judged = Part(model.encoder.read(validation.X), decoder.encode(wanted), None)
-            judged = self._weigh_classes(decoder, judged, training)
+            judged = weigh_classes(self._class_weight, decoder, judged, training)
         elif share * raw.n_rows >= 2:
             strata = training.encoded[:, 0] if data.y.ndim == 1 else None
             judged = hold_out(data.units(raw), strata, share, np.random.default_rng([seed, _HOLD_OUT]))
-        training = self._weigh_classes(decoder, training, data.to_balance(decoder, training))
+        training = weigh_classes(self._class_weight, decoder, training, data.to_balance(decoder, training))
         # Class weights would cancel against their own mean in a batch that holds just one class.
         usual = None if not incremental else 1.0 if data.weights is None else float(data.weights.mean())
         problem = build_problem(model, self._loss(decoder), training, judged, self.n_jobs, usual)
         if data.stored:
-            loss, class_weight = problem.training.examples.loss, getattr(self, "class_weight", None)
+            loss = problem.training.examples.loss
             stored = data.stored.windows(
-                model.encoder, decoder, loss, problem.weight_unit, class_weight, problem.training.rows
+                model.encoder, decoder, loss, problem.weight_unit, self._class_weight, problem.training.rows
             )
             problem = replace(problem, stored=stored)
         return replace(problem, frozen=frozen_mask(model.network.architecture, self.frozen))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ranvier.data.sources import as_source, is_sparse
+from ranvier.data.sources import as_source, is_sparse, unmasked
 from ranvier.errors import InputError
 
 # (n, height, width, channels); or, for unequal sizes, an array of n arrays of (height, width, channels).
@@ -46,7 +46,7 @@ def _as_array(X: Any) -> np.ndarray:
 
         return pixels_of(X)
     try:
-        return np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        return unmasked(X) if np.ma.isMaskedArray(X) else np.asarray(X)
     except ValueError:
         raise InputError("The rows of an image must all have the same length.") from None
 

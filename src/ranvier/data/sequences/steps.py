@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ranvier.data.cells import is_frame
-from ranvier.data.sources import is_sparse
+from ranvier.data.sources import is_sparse, unmasked
 from ranvier.errors import InputError
 
 Form = Literal["one", "array", "list"]
@@ -87,7 +87,7 @@ def _characters(texts: Sequence[str]) -> np.ndarray:
 
 def _as_array(given: Any, name: str) -> np.ndarray:
     if np.ma.isMaskedArray(given):
-        return np.ma.filled(given.astype(float if given.dtype.kind in "biuf" else object), np.nan)
+        return unmasked(given)
     try:
         array = np.asarray(given)
     except ValueError:

@@ -15,12 +15,11 @@ from ranvier.data.intervals import Intervals
 from ranvier.data.raw import Raw
 from ranvier.data.schema import Schema
 from ranvier.data.splits import coincide_by_chance
-from ranvier.data.targets import Classes, Decoder, Numbers
+from ranvier.data.targets import Classes, Decoder, Numbers, usual_loss
 from ranvier.data.wild_values import without_wild_values
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
-from ranvier.estimators.answers import Answers, read_labels, read_numbers
 from ranvier.estimators.auto.kinds import EFFORTS
 from ranvier.estimators.auto.portfolio import FEWEST_ROWS_TO_SPLIT
 from ranvier.estimators.auto.search import Found, search
@@ -59,10 +58,7 @@ class Auto(ModelEstimator):
 
     # What the classifier and the regressor each supply.
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        raise NotImplementedError
-
-    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
+    def _decoder(self, data: Dataset) -> Decoder:
         raise NotImplementedError
 
     def _intervals(
@@ -100,8 +96,9 @@ class Auto(ModelEstimator):
         raw = without_wild_values(Raw.infer(data.X, schema), data.y)
         if raw.n_rows <= _MERGE_UP_TO_ROWS and not stored and not coincide_by_chance(raw):
             raw, data = merge_duplicates(raw, data)
-        encoder = data.encoder(raw)
-        decoder, loss, part = self._targets(raw, data)
+        encoder, decoder = data.encoder(raw), self._decoder(data)
+        loss, part = usual_loss(decoder), Part(raw, decoder.encode(data.y), data.weights)
+        part = weigh_classes(self._class_weight, decoder, part, data.to_balance(decoder, part))
         unit = part.usual_weight(np.arange(raw.n_rows))
         examples = encode_examples(
             encoder, decoder, LossChoice(loss), part, np.dtype(np.float32), unit, self.n_jobs
@@ -111,8 +108,8 @@ class Auto(ModelEstimator):
             # A few settings measured many times over are no copies. New rows will have the same ones.
             table = replace(table, groups=np.arange(raw.n_rows))
         if stored:
-            class_weight = getattr(self, "class_weight", None)
-            table = replace(table, stored=partial(stored.windows, encoder, decoder, loss, unit, class_weight))
+            windows = partial(stored.windows, encoder, decoder, loss, unit, self._class_weight)
+            table = replace(table, stored=windows)
 
         seed, fingerprint = checks.draw_seed(self.random_state), ""
         if checkpoint:
@@ -152,17 +149,8 @@ class AutoClassifier(Classifier, Auto):
 
     _rules = Auto._rules | {"class_weight": CLASS_WEIGHT}
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_labels(y, n_rows)
-
-    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
-        decoder = Classes.fit(data.y, data.names)
-        part = Part(raw, decoder.encode(data.y), data.weights)
-        return (
-            decoder,
-            Loss[decoder.link],
-            weigh_classes(self.class_weight, decoder, part, data.to_balance(decoder, part)),
-        )
+    def _decoder(self, data: Dataset) -> Decoder:
+        return Classes.fit(data.y, data.names)
 
 
 @dataclass(repr=False, eq=False)
@@ -185,12 +173,8 @@ class AutoRegressor(Regressor, Auto):
         bounds = self.model_.bounds(X, self._answer(X, False), coverage)
         return bounds[:, 0] if self.n_outputs_ == 1 else bounds
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_numbers(y, n_rows)
-
-    def _targets(self, raw: Raw, data: Dataset) -> tuple[Decoder, Loss, Part]:
-        decoder = Numbers.fit(data.y, data.weights, Loss.squared_error, "identity", True, data.names)
-        return decoder, Loss.squared_error, Part(raw, decoder.encode(data.y), data.weights)
+    def _decoder(self, data: Dataset) -> Decoder:
+        return Numbers.fit(data.y, data.weights, Loss.squared_error, "identity", True, data.names)
 
     def _intervals(
         self, encoder: Encoder, decoder: Numbers, y: np.ndarray, table: Table, found: Found

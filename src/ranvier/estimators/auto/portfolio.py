@@ -9,6 +9,7 @@ import numpy as np
 from ranvier.estimators.auto import kinds
 from ranvier.estimators.auto.kinds import Effort, Embedded, Kind, Plain
 from ranvier.estimators.auto.table import Table
+from ranvier.estimators.defaults import second_order_cost
 
 FEWEST_ROWS_TO_SPLIT = 10
 _FEW_ROWS = 60  # A fold of these is too small to stop by.
@@ -95,7 +96,6 @@ def _minority_share(table: Table) -> float:
 
 
 def _exact_cost(kind: Plain, table: Table) -> float:
-    """An iteration multiplies out JᵀJ and then factorises it a few times."""
     sizes = table.n_inputs, *kind.hidden, table.n_outputs
     weights = sum((below + 1) * units for below, units in pairwise(sizes))
-    return (table.n_rows * table.n_outputs + 2 * weights) * weights**2
+    return second_order_cost(table.n_rows * table.n_outputs, weights)

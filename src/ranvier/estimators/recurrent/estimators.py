@@ -9,11 +9,11 @@ from ranvier.data.raw import Raw
 from ranvier.data.sequences.encoder import SequenceEncoder
 from ranvier.data.sequences.steps import Steps, as_steps
 from ranvier.data.splits import copies_among_sequences
-from ranvier.data.targets import Classes, Decoder, Numbers
+from ranvier.data.targets import Classes, Decoder, Numbers, usual_loss
 from ranvier.engine.codes import Cell, Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
-from ranvier.estimators.answers import Answers, in_order, read_labels, read_numbers
+from ranvier.estimators.answers import Answers, in_order
 from ranvier.estimators.base import Classifier, ModelEstimator, Regressor
 from ranvier.estimators.class_weights import CLASS_WEIGHT, weigh_classes
 from ranvier.estimators.problems import LossChoice, Part, encode_examples
@@ -83,14 +83,8 @@ class RecurrentEstimator(ModelEstimator):
 
     # What the classifier and the regressor each supply.
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        raise NotImplementedError
-
     def _decoder(self, answers: Answers, weights: np.ndarray) -> Decoder:
         raise NotImplementedError
-
-    def _weigh_classes(self, decoder: Any, part: Part, training: Part) -> Part:
-        return part
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
@@ -113,7 +107,10 @@ class RecurrentEstimator(ModelEstimator):
         architecture = self._architecture(encoder, decoder, int(asked.sum()))
         require_room("adamw", architecture)
 
-        plain, copies = _part(decoder, raw, wanted), copies_among_sequences(raw.values.rows, raw.values.bounds)
+        plain, copies = (
+            _part(decoder, raw, wanted),
+            copies_among_sequences(raw.values.rows, raw.values.bounds),
+        )
         lesson, validation = self._lesson(encoder, decoder, plain, plain), None
         if X_val is not None:
             raw = encoder.read(X_val, type(self).__name__)
@@ -140,9 +137,9 @@ class RecurrentEstimator(ModelEstimator):
         return Architecture(encoder.n_inputs, (*layers, Dense(decoder.n_outputs)), skip=not are_classes)
 
     def _lesson(self, encoder: SequenceEncoder, decoder: Decoder, part: Part, balanced_by: Part) -> Lesson:
-        part = self._weigh_classes(decoder, part, balanced_by)
+        part = weigh_classes(self._class_weight, decoder, part, balanced_by)
         unit = part.usual_weight(np.arange(len(part.encoded)))
-        loss = LossChoice(Loss[decoder.link] if isinstance(decoder, Classes) else Loss.squared_error)
+        loss = LossChoice(usual_loss(decoder))
         examples = encode_examples(encoder, decoder, loss, part, training.FLOAT, unit, self.n_jobs)
         assert examples.weights is not None
         return Lesson(examples, part.encoded, examples.weights, encoder.per_step)
@@ -211,14 +208,8 @@ class RecurrentClassifier(RecurrentEstimator, Classifier):
 
     _rules: ClassVar[dict[str, checks.Allowed]] = _RULES | {"class_weight": CLASS_WEIGHT}
 
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_labels(y, n_rows)
-
     def _decoder(self, answers: Answers, weights: np.ndarray) -> Decoder:
         return Classes.fit(answers.values, answers.names)
-
-    def _weigh_classes(self, decoder: Any, part: Part, training: Part) -> Part:
-        return weigh_classes(self.class_weight, decoder, part, training)
 
     def predict_proba(self, X: Any) -> Any:
         """What `predict` gives, with a last axis of probabilities in the order of `classes_`."""
@@ -242,9 +233,6 @@ class RecurrentRegressor(RecurrentEstimator, Regressor):  # type: ignore[misc]  
     >>> (model.forecast(wave, 4).round(1) + 0).tolist()
     [0.0, 0.7, 1.0, 0.7]
     """
-
-    def _read_answers(self, y: Any, n_rows: int) -> Answers:
-        return read_numbers(y, n_rows)
 
     def _decoder(self, answers: Answers, weights: np.ndarray) -> Decoder:
         return Numbers.fit(answers.values, weights, Loss.squared_error, "identity", True, answers.names)
