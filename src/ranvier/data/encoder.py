@@ -79,7 +79,10 @@ class Encoder:
                 n_fields, limits.MAX_COLUMNS, "columns", "Pass a sparse matrix, or fewer columns."
             )
         limits.require_memory(200 * n_fields, f"Describing {n_fields:,} columns", "Use fewer columns.")
-        summary = summarise(raw, weights, others.copy() if others else Summary.empty(n_fields))
+        if weights is None and others is None:
+            summary = raw.summary  # The check for wild values has often made it already.
+        else:
+            summary = summarise(raw, weights, others.copy() if others else Summary.empty(n_fields))
         return cls(
             raw.schema,
             Scaling.of(summary, "sparing" if scale else "none"),

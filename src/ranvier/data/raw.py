@@ -1,6 +1,8 @@
 """Rows read as numbers and codes, before any encoding."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from ranvier.data.sources import float_blocks, is_sparse, is_table
 from ranvier.errors import InputError
 
 
-class Raw(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Raw:
     """A source read as numbers: a matrix, or one array for each field of its schema."""
 
     values: Any
@@ -20,6 +23,11 @@ class Raw(NamedTuple):
     @classmethod
     def of(cls, X: Any, schema: Schema | None) -> "Raw":
         return cls(schema.read(X.toarray() if is_sparse(X) else X) if schema else X, X.shape[0], schema)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """With every row counted once. Copy it before adding to it."""
+        return summarise(self, None, Summary.empty(self.n_fields))
 
     def matrix(self) -> np.ndarray:
         """All of it as one float64 array."""
@@ -32,7 +40,7 @@ class Raw(NamedTuple):
         values = (
             [field[::step] for field in self.values] if isinstance(self.values, list) else self.values[::step]
         )
-        return self._replace(values=values, n_rows=-(-self.n_rows // step)).matrix()
+        return replace(self, values=values, n_rows=-(-self.n_rows // step)).matrix()
 
     def column(self, position: int) -> np.ndarray:
         if isinstance(self.values, list):

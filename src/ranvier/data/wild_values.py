@@ -4,9 +4,8 @@ import warnings
 
 import numpy as np
 
-from ranvier.data.raw import Raw, field_at, summarise
+from ranvier.data.raw import Raw, field_at
 from ranvier.data.remarks import Remark, Tally
-from ranvier.data.scaling import Summary
 from ranvier.data.sources import is_sparse
 from ranvier.data.splits import quantile_bins
 from ranvier.data.targets import distinct_labels
@@ -37,10 +36,7 @@ def without_wild_values(raw: Raw, y: np.ndarray, loss: str = "squared_error") ->
             _warn("The target", target, wild, _ABOUT_TARGETS)
     if is_sparse(raw.values):
         return raw
-    summary, glance = (
-        summarise(raw, None, Summary.empty(raw.n_fields)),
-        raw.every(raw.n_rows // _GLANCE_ROWS + 1),
-    )
+    summary, glance = raw.summary, raw.every(raw.n_rows // _GLANCE_ROWS + 1)
     with np.errstate(over="ignore", invalid="ignore"):
         # Blanks sort last, so this is about the middle half of the values that are there.
         ordered = np.sort(glance, axis=0)
@@ -51,7 +47,7 @@ def without_wild_values(raw: Raw, y: np.ndarray, loss: str = "squared_error") ->
     if not tamed:
         return raw
     fields = raw.values if isinstance(raw.values, list) else raw.values.T
-    return raw._replace(values=[tamed.get(at, field) for at, field in enumerate(fields)])
+    return Raw([tamed.get(at, field) for at, field in enumerate(fields)], raw.n_rows, raw.schema)
 
 
 def _tame(raw: Raw, position: int, y: np.ndarray) -> np.ndarray | None:

@@ -49,7 +49,7 @@ class Survey:
         """For each of `rows`, whether a stored row has the same inputs and targets."""
         found = np.zeros(len(rows), bool)
         if raw := _as_numbers(rows, stored.schema):
-            wanted = hash_rows(raw._replace(values=rows.as_columns(raw, stored.labels)))
+            wanted = hash_rows(Raw(rows.as_columns(raw, stored.labels), raw.n_rows, None))
             for hashes in stored.hashes():
                 found |= np.isin(wanted, hashes)
         return found
