@@ -9,8 +9,9 @@ from ranvier.data.raw import Raw
 from ranvier.data.reading import ReadOptions
 from ranvier.data.splits import copy_groups
 from ranvier.workflows.assessment import assess_once
-from ranvier.workflows.labelled import Rows, read_labelled
+from ranvier.workflows.labelled import read_labelled
 from ranvier.workflows.learner import Learner
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.splitting import rows_to_score
 
 
@@ -21,7 +22,7 @@ def assess(tmp_path):
         data = read_labelled(str(tmp_path / "t.csv"), ReadOptions(), ["y"])
         settings = {"hidden_layer_sizes": hidden, "solver": "lbfgs", "alpha": 1e-4, "random_state": 0}
         single = assess_once(Learner.for_data(data, "mlp", settings), data.rows, None, seed=0)
-        return single.summary.report() | single.measurement
+        return single.card.report() | single.measurement
 
     return assess
 

@@ -10,7 +10,7 @@ from ranvier.cli.command import refuse_options
 from ranvier.cli.image_training import ImageTraining
 from ranvier.cli.images import NOT_FOR_IMAGES, NOT_FOR_TABLES, ImageFiles, ImageOptions, holds_images
 from ranvier.cli.imports import import_sklearn
-from ranvier.cli.model_options import Folds, ModelOptions, Problem
+from ranvier.cli.model_options import Folds, ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import Reading, check_csv_output, option, split_names
 from ranvier.cli.report import ReportFile, check_report, write_report
@@ -22,8 +22,8 @@ from ranvier.workflows.passages import scores
 if TYPE_CHECKING:
     import polars as pl
 
-    from ranvier.workflows.labelled import Rows
     from ranvier.workflows.results import Assessment
+    from ranvier.workflows.rows import Rows
 
 _FOR_SAVED_MODELS = ("targets", "weight", "group", "seed", "n_jobs", "as_json")
 
@@ -35,7 +35,7 @@ def assess(
         typer.Argument(metavar="[MODEL] DATA", help="A table or images; or a model file, and new ones."),
     ],
     *,
-    problem: Problem,
+    problem: ProblemOptions,
     output: Annotated[
         str | None, option(None, "FILE", "Write each scored row's prediction here, as CSV.", "-o", "--output")
     ] = None,
@@ -119,7 +119,7 @@ def _assess_saved(
     context: typer.Context,
     path: str,
     source: str,
-    problem: Problem,
+    problem: ProblemOptions,
     reading: Reading,
     files: ImageFiles,
     dependence: list[str],

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ranvier.cli import terminal
-from ranvier.cli.model_options import Folds, ModelOptions, Problem
+from ranvier.cli.model_options import Folds, ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Data, Reading, option
 from ranvier.cli.report import ReportFile, check_report, write_report
@@ -17,7 +17,7 @@ def compare(
     context: typer.Context,
     source: Data,
     *,
-    problem: Problem,
+    problem: ProblemOptions,
     page: ReportFile = None,
     scoring: Annotated[
         str | None, option(None, "SCORE", "The score to judge by; by default accuracy or rmse.")

@@ -16,7 +16,7 @@ from ranvier.cli.images import (
     TestLabels,
     holds_images,
 )
-from ranvier.cli.model_options import CheckpointFile, ModelOptions, Output, Problem, Resume, Test
+from ranvier.cli.model_options import CheckpointFile, ModelOptions, Output, ProblemOptions, Resume, Test
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import DataOrImages, Reading
 from ranvier.cli.report import ReportFile, check_report, write_report
@@ -31,7 +31,7 @@ def fit(
     context: typer.Context,
     source: DataOrImages,
     *,
-    problem: Problem,
+    problem: ProblemOptions,
     output: Output = None,
     page: ReportFile = None,
     test: Test = None,
@@ -90,7 +90,7 @@ def fit(
     description = training.introduce()
     with training.working():
         single = assess_once(learner, rows, training.test_rows, problem.seed, state)
-        report = single.summary.report() | single.measurement | training.sources()
+        report = single.card.report() | single.measurement | training.sources()
         if hasattr(single.estimator, "solver_"):
             report["solver"] = single.estimator.solver_
         if not problem.as_json:
@@ -105,14 +105,14 @@ def fit(
             page,
             description | report,
             result=single.assessment(),
-            rows=single.summary.rows,
+            rows=single.card.rows,
             scorer=single.estimator,
             estimator=estimator or single.estimator,
         )
 
 
 def _obstacles(
-    problem: Problem, model: ModelOptions, given: dict[str, Any], checkpoint: str | None
+    problem: ProblemOptions, model: ModelOptions, given: dict[str, Any], checkpoint: str | None
 ) -> dict[str, object]:
     """The options that need all rows in memory, each with whether it is given."""
     return {

@@ -8,7 +8,7 @@ from ranvier.cli import images, terminal, views
 from ranvier.cli.command import refuse_options
 from ranvier.cli.images import NOT_FOR_IMAGES, ImageFiles, ImageOptions
 from ranvier.cli.imports import import_sklearn
-from ranvier.cli.model_options import ModelOptions, Problem
+from ranvier.cli.model_options import ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Reading
 from ranvier.cli.training import Training
@@ -29,7 +29,7 @@ class ImageTraining(Training):
         self,
         context: typer.Context,
         source: str,
-        problem: Problem,
+        problem: ProblemOptions,
         reading: Reading,
         files: ImageFiles,
         options: ImageOptions,

@@ -26,7 +26,7 @@ Resume = Annotated[bool, option(LONG, None, "Go on from the checkpoint.", "--res
 
 
 @dataclass(frozen=True)
-class Problem:
+class ProblemOptions:
     targets: Targets = None
     formula: Annotated[
         str | None, option(None, "FORMULA", "In place of --target, as in R: 'y ~ a * b + log(c)'.")

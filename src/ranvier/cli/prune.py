@@ -18,7 +18,7 @@ from ranvier.cli.training import check_paths, saved_report
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
-    from ranvier.workflows.labelled import Rows
+    from ranvier.workflows.rows import Rows
 
 _PRUNING = "Pruning"
 

@@ -7,7 +7,7 @@ import typer
 from ranvier.cli import terminal, views
 from ranvier.cli.images import holds_images
 from ranvier.cli.imports import import_sklearn
-from ranvier.cli.model_options import ModelOptions, Problem
+from ranvier.cli.model_options import ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Reading
 from ranvier.cli.training import Training
@@ -25,7 +25,7 @@ class TableTraining(Training):
         self,
         context: typer.Context,
         source: str,
-        problem: Problem,
+        problem: ProblemOptions,
         reading: Reading,
         test: str | None = None,
         streamed: bool = False,

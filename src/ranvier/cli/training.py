@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ranvier.cli import terminal, views
-from ranvier.cli.model_options import Folds, ModelOptions, Problem
+from ranvier.cli.model_options import Folds, ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions, naming_options
 from ranvier.cli.options import TABLE_SUFFIXES
 from ranvier.errors import InputError
 
 if TYPE_CHECKING:
-    from ranvier.workflows.labelled import Rows
     from ranvier.workflows.learner import Learner
+    from ranvier.workflows.rows import Rows
     from ranvier.workflows.splitting import Splitting
 
 _WAIT_FOR_WORKERS_SECONDS = 60
@@ -30,7 +30,7 @@ class Training(ABC):
     noun = "rows"
 
     def __init__(
-        self, context: typer.Context, source: str, problem: Problem, rows: "Rows", test: str | None
+        self, context: typer.Context, source: str, problem: ProblemOptions, rows: "Rows", test: str | None
     ) -> None:
         self._context, self._source, self._test = context, source, test
         self.problem, self.rows = problem, rows

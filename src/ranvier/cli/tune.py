@@ -7,7 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from ranvier.cli import terminal
-from ranvier.cli.model_options import SPLITTING, CheckpointFile, ModelOptions, Output, Problem, Resume, Test
+from ranvier.cli.model_options import (
+    SPLITTING,
+    CheckpointFile,
+    ModelOptions,
+    Output,
+    ProblemOptions,
+    Resume,
+    Test,
+)
 from ranvier.cli.network_options import NetworkOptions, network_flags
 from ranvier.cli.options import Data, Reading, option
 from ranvier.cli.report import ReportFile, check_report, write_report
@@ -23,7 +31,7 @@ def tune(
     context: typer.Context,
     source: Data,
     *,
-    problem: Problem,
+    problem: ProblemOptions,
     output: Output = None,
     page: ReportFile = None,
     space: Annotated[

@@ -11,8 +11,8 @@ from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
 from ranvier.workflows.answered import COVERAGE, Answered, Evidence, Question, answer, interval_ends
 from ranvier.workflows.given import given_rows
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.results import Assessment
+from ranvier.workflows.rows import Rows
 
 
 def evidence_of(source: Any, X: Any, y: Any, coverage: float | None = None) -> tuple[Evidence, str]:

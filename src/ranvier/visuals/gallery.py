@@ -18,7 +18,7 @@ from ranvier.visuals.quantities import predicted, residuals
 from ranvier.visuals.regions import regions, surface
 from ranvier.visuals.tiles import filters, mistakes
 from ranvier.workflows.columns import input_columns
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.wording import clear_of_noise
 
 Picture = partial[Axes]  # a plot that lacks only its `ax`

@@ -14,7 +14,7 @@ from ranvier.data.sources import take_rows
 from ranvier.data.targets import Classes, distinct_labels, target_names
 from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 
 COVERAGE = 0.9
 _MOST_ERROR_BARS = 10_000  # Each row of a Bayesian fit costs the square of the number of weights.
@@ -62,9 +62,7 @@ class Question:
 
     def truth(self, rows: Rows) -> np.ndarray:
         """Class numbers (rows,), or else floats (rows, targets) with NaN for a blank."""
-        if self.labels:
-            return rows.y.to_series().cast(pl.Enum(self.labels)).to_physical().to_numpy().astype(np.intp)
-        return rows.y.cast(pl.Float64).to_numpy()
+        return rows.places_in(self.labels) if self.labels else rows.y.cast(pl.Float64).to_numpy()
 
 
 class Answered(NamedTuple):

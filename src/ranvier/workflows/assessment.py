@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ranvier.data.raw import summarise
-from ranvier.data.scaling import Summary as Statistics
+from ranvier.data.scaling import Summary
 from ranvier.data.wild_values import without_wild_values
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.base import ModelEstimator
@@ -17,11 +17,11 @@ from ranvier.workflows import cautions
 from ranvier.workflows.answered import Question, answer
 from ranvier.workflows.columns import input_columns, used_columns
 from ranvier.workflows.dependence import Grid
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
 from ranvier.workflows.results import Assessment
+from ranvier.workflows.rows import Rows
+from ranvier.workflows.scorecard import Scorecard
 from ranvier.workflows.splitting import Fold, Splitting, rows_to_score
-from ranvier.workflows.summary import Summary
 from ranvier.workflows.survey import Survey
 from ranvier.workflows.trials import Bench, Explaining, Failure, Trial, examine, quietly, run_fold, sample_of
 
@@ -36,18 +36,18 @@ _TRAINING_ROWS_SCORED = 10_000
 class Single(NamedTuple):
     """One fit, and its scores."""
 
-    summary: Summary
+    card: Scorecard
     measurement: dict[str, Any]  # where the scores come from
     estimator: Any
     is_whole: bool  # It was fitted to all rows, and need not be again.
 
     def assessment(self) -> Assessment:
         """For pictures, without `predictions`. On many rows the intervals would be slow, and narrow."""
-        summary = self.summary
+        card = self.card
         is_held_out = self.measurement["measured_on"] != "training"
-        in_full = is_held_out and summary.scored_rows.size <= _MOST_JACKKNIFED_ROWS
-        assessment = Assessment((summary.full_report() if in_full else summary.report()) | self.measurement)
-        assessment.evidence = summary.evidence()
+        in_full = is_held_out and card.scored_rows.size <= _MOST_JACKKNIFED_ROWS
+        assessment = Assessment((card.full_report() if in_full else card.report()) | self.measurement)
+        assessment.evidence = card.evidence()
         return assessment
 
     def refitted(self, learner: Learner, rows: Rows, checkpoint: "Checkpoint | None" = None) -> Any:
@@ -104,7 +104,7 @@ def score_held_out(
         seen = sample_of(training, _TRAINING_ROWS_SCORED, seed)
         trial = examine(estimator, question, rows.where(held), training, Explaining(seed=seed), seen)
     measurement = {"measured_on": "holdout"} | cautions.about_folds(survey, folds)
-    return Single(Summary(question, rows, survey.units, folds, {0: trial}), measurement, estimator, False)
+    return Single(Scorecard(question, rows, survey.units, folds, {0: trial}), measurement, estimator, False)
 
 
 def score_on_test(
@@ -114,8 +114,8 @@ def score_on_test(
     estimator = learner.fit(rows, checkpoint, whole=True)
     seen = sample_of(rows, _TRAINING_ROWS_SCORED, seed)
     trial = _examine_new(estimator, question, test, rows, Explaining(seed=seed), seen)
-    summary = _of_all_rows(question, test, Survey.of(test, learner.schema).units, trial)
-    return Single(summary, {"measured_on": "test"} | cautions.about_test(survey, test), estimator, True)
+    card = _of_all_rows(question, test, Survey.of(test, learner.schema).units, trial)
+    return Single(card, {"measured_on": "test"} | cautions.about_test(survey, test), estimator, True)
 
 
 def cross_validate(
@@ -135,14 +135,14 @@ def cross_validate(
     bench = Bench(rows, [learner], learner.question(rows), folds, explaining, singly)
     with quietly(), Workers(bench, n_jobs, progress, bench.task_size) as workers:
         outcomes = list(workers.map(run_fold, [(0, at) for at in range(len(folds))]))
-    if not (summary := summarise_folds(bench, survey, outcomes)).trials:
+    if not (card := pool_folds(bench, survey, outcomes)).trials:
         raise InputError(outcomes[0].cause)  # type: ignore[union-attr]
     measurement: dict[str, Any] = describe_folds(survey, splitting, folds) | {
-        "scored_rows": np.unique(summary.scored_rows).size
+        "scored_rows": np.unique(card.scored_rows).size
     }
-    report = summary.full_report(explaining.grids) | measurement | describe_outcomes(summary, outcomes)
+    report = card.full_report(explaining.grids) | measurement | describe_outcomes(card, outcomes)
     report["cautions"].extend(cautions_about(outcomes))
-    return assessment_of(report, summary)
+    return assessment_of(report, card)
 
 
 def assess_fitted(
@@ -154,7 +154,7 @@ def assess_fitted(
     encoder = estimator.model_.encoder if isinstance(estimator, ModelEstimator) else None
     trial = _examine_new(estimator, question, rows, rows, explaining)
     survey = Survey.of(rows, getattr(encoder, "schema", None))
-    summary = _of_all_rows(question, rows, survey.units, trial)
+    card = _of_all_rows(question, rows, survey.units, trial)
     classes = list(map(str, np.asarray(estimator.classes_).tolist())) if rows.labels else []
     measurement: dict[str, Any] = cautions.about_fitted(survey, classes) | {"measured_on": "test"}
     if _was_trained_on(encoder, survey):
@@ -162,12 +162,12 @@ def assess_fitted(
         measurement["cautions"].append(
             "These rows have just the means and ranges of the model's training rows."
         )
-    return assessment_of(summary.full_report(explaining.grids) | measurement, summary)
+    return assessment_of(card.full_report(explaining.grids) | measurement, card)
 
 
-def summarise_folds(bench: Bench, survey: Survey, outcomes: Sequence[Trial | Failure]) -> Summary:
+def pool_folds(bench: Bench, survey: Survey, outcomes: Sequence[Trial | Failure]) -> Scorecard:
     trials = {at: outcome for at, outcome in enumerate(outcomes) if isinstance(outcome, Trial)}
-    return Summary(bench.question, bench.rows, survey.units, bench.folds, trials, bench.singly)
+    return Scorecard(bench.question, bench.rows, survey.units, bench.folds, trials, bench.singly)
 
 
 def describe_folds(survey: Survey, splitting: Splitting, folds: list[Fold]) -> dict[str, Any]:
@@ -179,18 +179,18 @@ def describe_folds(survey: Survey, splitting: Splitting, folds: list[Fold]) -> d
     return {"measured_on": splitting.method} | counts | cautions.about_folds(survey, folds, splitting.is_ours)
 
 
-def describe_outcomes(summary: Summary, outcomes: Sequence[Trial | Failure]) -> dict[str, Any]:
+def describe_outcomes(card: Scorecard, outcomes: Sequence[Trial | Failure]) -> dict[str, Any]:
     """`folds`, each with its `scores` or else its `error`, and the mean `fit_time`."""
     folds = [
-        {"repeat": fold.repeat, "scored_rows": fold.scored.size, "training_rows": summary.n_training(fold)}
+        {"repeat": fold.repeat, "scored_rows": fold.scored.size, "training_rows": card.n_training(fold)}
         | (
             {"scores": None, "fit_time": None, "error": outcome.cause}
             if isinstance(outcome, Failure)
             else {"scores": outcome.scores, "fit_time": outcome.fit_time, "error": None}
         )
-        for fold, outcome in zip(summary.folds, outcomes, strict=True)
+        for fold, outcome in zip(card.folds, outcomes, strict=True)
     ]
-    times = [trial.fit_time or 0 for trial in summary.trials.values()]
+    times = [trial.fit_time or 0 for trial in card.trials.values()]
     return {"folds": folds, "fit_time": float(np.mean(times)) if times else None}
 
 
@@ -210,11 +210,11 @@ def cautions_about(outcomes: Sequence[Trial | Failure]) -> list[str]:
     return found
 
 
-def assessment_of(report: dict[str, Any], summary: Summary) -> Assessment:
+def assessment_of(report: dict[str, Any], card: Scorecard) -> Assessment:
     assessment = Assessment(
-        report | {"task": "classification" if summary.question.has_classes else "regression"}
+        report | {"task": "classification" if card.question.has_classes else "regression"}
     )
-    assessment.predictions, assessment.evidence = summary.predictions(), summary.evidence()
+    assessment.predictions, assessment.evidence = card.predictions(), card.evidence()
     return assessment
 
 
@@ -236,8 +236,8 @@ def _examine_new(
         return examine(estimator, question, new, known, explaining, seen, scored)
 
 
-def _of_all_rows(question: Question, rows: Rows, units: np.ndarray, trial: Trial) -> Summary:
-    return Summary(question, rows, units, [Fold(np.arange(len(rows)))], {0: trial})
+def _of_all_rows(question: Question, rows: Rows, units: np.ndarray, trial: Trial) -> Scorecard:
+    return Scorecard(question, rows, units, [Fold(np.arange(len(rows)))], {0: trial})
 
 
 def _was_trained_on(encoder: Any, survey: Survey) -> bool:
@@ -249,7 +249,7 @@ def _was_trained_on(encoder: Any, survey: Survey) -> bool:
         return False
     then, now = (
         encoder.scaling.summary,
-        summarise(survey.raw, survey.rows.weights, Statistics.empty(survey.raw.n_fields)),
+        summarise(survey.raw, survey.rows.weights, Summary.empty(survey.raw.n_fields)),
     )
     # A designed experiment repeats its few settings, so only columns with uneven means are evidence.
     used = np.unique(encoder.origins.field)  # Those that pruning cut off are not read.

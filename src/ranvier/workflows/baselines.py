@@ -27,7 +27,7 @@ _FEWEST_TO_CHOOSE_BY = 20
 _VALIDATION_ROWS = 1000
 
 
-class Kind(NamedTuple):
+class Reach(NamedTuple):
     """How large a table it can take in some seconds a fit."""
 
     most_rows: int
@@ -38,12 +38,12 @@ class Kind(NamedTuple):
 
 # From the simplest.
 KINDS = {
-    "baseline": Kind(2**62, np.inf),
-    "linear": Kind(200_000, 2e7),
-    "tree": Kind(100_000, 2e6),
-    "neighbours": Kind(20_000, 4e6, searches_rows=True),
-    "kernel": Kind(20_000, 4e6, searches_rows=True),
-    "boosted trees": Kind(200_000, 4e6, is_simpler=False),
+    "baseline": Reach(2**62, np.inf),
+    "linear": Reach(200_000, 2e7),
+    "tree": Reach(100_000, 2e6),
+    "neighbours": Reach(20_000, 4e6, searches_rows=True),
+    "kernel": Reach(20_000, 4e6, searches_rows=True),
+    "boosted trees": Reach(200_000, 4e6, is_simpler=False),
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ranvier.data.reading.options import count
 from ranvier.data.schema import list_some
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.splitting import Fold
 from ranvier.workflows.survey import Survey
 

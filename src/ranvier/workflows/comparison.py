@@ -11,16 +11,16 @@ from ranvier.workflows.assessment import (
     cautions_about,
     describe_folds,
     describe_outcomes,
-    summarise_folds,
+    pool_folds,
     survey_for,
 )
 from ranvier.workflows.baselines import KINDS, Baseline
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
 from ranvier.workflows.results import Comparison
+from ranvier.workflows.rows import Rows
+from ranvier.workflows.scorecard import Scorecard
 from ranvier.workflows.scores import ERRORS, named_score
 from ranvier.workflows.splitting import Fold, Splitting
-from ranvier.workflows.summary import Summary
 from ranvier.workflows.survey import Survey
 from ranvier.workflows.trials import Bench, Failure, quietly, run_fold
 
@@ -59,20 +59,20 @@ def compare_learners(
     with quietly(), Workers(bench, n_jobs, progress, bench.task_size) as workers:
         results = list(workers.map(run_fold, tasks))
     outcomes = {name: results[place * len(folds) :][: len(folds)] for place, name in enumerate(running)}
-    summaries = {name: summarise_folds(bench, survey, each) for name, each in outcomes.items()}
-    if not any(summary.trials for summary in summaries.values()) and isinstance(results[0], Failure):
+    cards = {name: pool_folds(bench, survey, each) for name, each in outcomes.items()}
+    if not any(card.trials for card in cards.values()) and isinstance(results[0], Failure):
         raise InputError(results[0].cause)
 
     report, models = describe_folds(survey, splitting, folds), []
     for name, (_, note) in entries.items():
         model: dict[str, Any] = {"name": name, "note": note}
         model |= dict.fromkeys(["scores", "uncertainty", "differences", "verdict", "folds", "fit_time"])
-        if summary := summaries.get(name):
-            model |= describe_outcomes(summary, outcomes[name])
+        if card := cards.get(name):
+            model |= describe_outcomes(card, outcomes[name])
             report["cautions"] += [f"{name}: {caution}" for caution in cautions_about(outcomes[name])]
-            if summary.trials:
-                model |= {"scores": summary.scores, "uncertainty": summary.uncertainty()}
-            if name != reference and (differences := _differences(summary, summaries[reference])):
+            if card.trials:
+                model |= {"scores": card.scores, "uncertainty": card.uncertainty()}
+            if name != reference and (differences := _differences(card, cards[reference])):
                 model |= {"differences": differences, "verdict": _verdict(differences, scoring)}
         models.append(model)
     simpler = [name for name, kind in KINDS.items() if kind.is_simpler and baselines]
@@ -107,16 +107,16 @@ def _within_means(baseline: Learner, survey: Survey, folds: list[Fold]) -> tuple
     return baseline, "; ".join(notes) or None
 
 
-def _differences(summary: Summary, reference: Summary) -> dict[str, Any]:
+def _differences(card: Scorecard, reference: Scorecard) -> dict[str, Any]:
     """For each score, this one's less the reference's, on the folds that both have."""
-    shared = [at for at in summary.trials if at in reference.trials]
+    shared = [at for at in card.trials if at in reference.trials]
     if not shared:
         return {}
     ours, theirs = (
         side
         if len(side.trials) == len(shared)
         else replace(side, trials={at: side.trials[at] for at in shared})
-        for side in (summary, reference)
+        for side in (card, reference)
     )
     gaps = {
         name: None if value is None or (other := theirs.scores[name]) is None else value - other

@@ -18,8 +18,8 @@ from ranvier.estimators.answers import in_order, read_labels, read_numbers
 from ranvier.estimators.base import ModelEstimator
 from ranvier.estimators.dataset import Dataset
 from ranvier.workflows.answered import require_estimator
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
+from ranvier.workflows.rows import Rows
 
 
 def as_inputs(X: Any) -> Any:

@@ -33,7 +33,9 @@ class Round(NamedTuple):
     max_rows: int | None
 
 
-class Task(NamedTuple):
+class Turn(NamedTuple):
+    """One candidate's fit on one fold."""
+
     parameters: dict[str, Any]
     fold: int
     budget: Round
@@ -116,7 +118,7 @@ def halve(
                 for record in slowest_first
             }
             tasks = {
-                key: Task(candidates[number], fold, budget, scoring)
+                key: Turn(candidates[number], fold, budget, scoring)
                 for number, own in keys.items()
                 for fold, key in own.items()
                 if key not in journal.attempts
@@ -128,7 +130,7 @@ def halve(
     return records
 
 
-def _run(tasks: dict[str, Task], journal: Journal, workers: Workers, doing: str) -> None:
+def _run(tasks: dict[str, Turn], journal: Journal, workers: Workers, doing: str) -> None:
     try:
         with quietly():
             for key, attempt in zip(tasks, workers.map(_attempt, list(tasks.values()), doing), strict=True):
@@ -148,7 +150,7 @@ def _judge(record: dict[str, Any], attempts: list[Attempt], scoring: str) -> Non
         record["validation_scores"].append(float(np.mean(scores)))
 
 
-def _attempt(bench: Bench, task: Task) -> Attempt:
+def _attempt(bench: Bench, task: Turn) -> Attempt:
     def run() -> Attempt:
         limit = {"max_iter": task.budget.max_iter} if task.budget.max_iter else {}
         learner = replace(

@@ -8,7 +8,7 @@ import numpy as np
 from ranvier.data.sources import take_rows
 from ranvier.workflows.answered import Question, estimate
 from ranvier.workflows.columns import as_input, mixable, with_columns_of
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 
 Rises = dict[str, tuple[float, float]]  # for each column, the mean rise in loss and its standard error
 

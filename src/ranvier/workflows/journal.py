@@ -22,7 +22,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Search:
+class Entries:
     fingerprint: str
     attempts: dict[str, Attempt] = field(default_factory=dict)
 
@@ -32,7 +32,7 @@ class Journal:
 
     def __init__(self, path: PathLike | None, resume: bool, fingerprint: str) -> None:
         self._path = None if path is None else Checkpoint(path).path  # which refuses any other kind of file
-        self._search, self._due = Search(fingerprint), 0.0
+        self._entries, self._due = Entries(fingerprint), 0.0
         if self._path and resume and self._path.exists() and self._path.stat().st_size:
             content, _ = container.read(self._path, "checkpoint")
             if not isinstance(content, dict) or content.get("fingerprint") != fingerprint:
@@ -41,8 +41,8 @@ class Journal:
                     "Use the same ones, or start afresh without resuming."
                 )
             with container.refusing(self._path, "checkpoint"):
-                self._search = unpack(content, Search, {}, "search")
-        self.attempts = self._search.attempts
+                self._entries = unpack(content, Entries, {}, "search")
+        self.attempts = self._entries.attempts
 
     def record(self, key: str, attempt: Attempt) -> None:
         self.attempts[key] = attempt
@@ -51,5 +51,5 @@ class Journal:
 
     def save(self) -> None:
         if self._path and self.attempts:
-            container.write(self._path, "checkpoint", pack(self._search, Search, {}, "search"), {})
+            container.write(self._path, "checkpoint", pack(self._entries, Entries, {}, "search"), {})
         self._due = time.monotonic() + _SAVE_EVERY_SECONDS

@@ -1,9 +1,7 @@
 """From a file to rows with their targets and weights."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,93 +12,19 @@ from ranvier.data.formula_fitting import fit_formula, learn_variable
 from ranvier.data.formula_terms import parse_responses
 from ranvier.data.levels import match_spellings
 from ranvier.data.notation import Notation
-from ranvier.data.ordering import read_groups, read_times
-from ranvier.data.raw import Raw
+from ranvier.data.ordering import read_groups
 from ranvier.data.reading import Note, ReadOptions, Table, load_table
 from ranvier.data.reading.options import NoRowsLeft, count, skipped
 from ranvier.data.schema import Schema, list_some
-from ranvier.data.sources import take_rows
-from ranvier.data.splits import first_of_each, quantile_bins
 from ranvier.data.targets import Classes
 from ranvier.errors import InputError
 from ranvier.model import Predictor
 from ranvier.workflows.description import Extent, schema_of
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.task import Kind, Task, detect_task, holds_flags
 
-if TYPE_CHECKING:
-    from ranvier.estimators.stored import Stored
-
 _NUMBERS = Task("regression", "the formula computes a number")
-_PERIODS = 10  # Rows close in time are nearly copies, so stretches of time count as groups.
 _POSITION = "\0position"  # no column's name
-
-
-@dataclass(frozen=True)
-class Rows:
-    X: Any  # a data frame, a sparse matrix or an array of any shape
-    y: pl.DataFrame  # one String column of labels, or columns of numbers
-    weights: np.ndarray | None
-    positions: np.ndarray | None = None  # in the table as given, of which rows may have been skipped
-    groups: np.ndarray | None = None  # for each row, the first of its group
-    times: np.ndarray | None = None  # ranks, from the earliest
-    given: Any = None  # `y` as it came from Python, which is how the estimator gets it
-    # Of a streamed table: whether chance chose each of these rows, and the rows that are on disk.
-    drawn: np.ndarray | None = None
-    stored: "Stored | None" = None
-
-    def __len__(self) -> int:
-        return self.y.height
-
-    @property
-    def n_in_all(self) -> int:
-        """How many rows there are, with those on disk."""
-        return len(self) + (self.stored.n_rows if self.stored else 0)
-
-    @property
-    def inner_groups(self) -> np.ndarray | None:
-        """What an estimator's own splits must keep on one side."""
-        return self.groups if self.times is None else quantile_bins(self.times, _PERIODS)
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        parts = (getattr(self, field.name) for field in fields(self) if field.name != "stored")
-        kept: list[Any] = [None if part is None else take_rows(part, rows) for part in parts]
-        taken = replace(Rows(*kept), stored=self.stored.beside(rows)) if self.stored else Rows(*kept)
-        return taken if taken.groups is None else replace(taken, groups=first_of_each(taken.groups))
-
-    def in_time_order(self, column: str | None) -> "Rows":
-        """With the times of an input `column`, or else of the rows' own order."""
-        return replace(
-            self, times=read_times(self.X[column] if column else np.arange(len(self)), column or "")
-        )
-
-    def where(self, mask: np.ndarray) -> "Rows":
-        return self.take(np.flatnonzero(mask))
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """The classes as typed; none where the targets are numbers."""
-        return self.y.to_series().unique().sort().to_list() if self.y.dtypes == [pl.String] else []
-
-    @cached_property
-    def strata(self) -> np.ndarray:
-        """A number for each row's class; all 0 where the targets are numbers."""
-        if not self.labels:
-            return np.zeros(len(self), int)
-        return self.y.to_series().cast(pl.Enum(self.labels)).to_physical().to_numpy().astype(int)
-
-    def as_columns(self, raw: Raw, labels: list[str]) -> list[np.ndarray]:
-        """Their fields `raw` and then their targets, as `Stored` has them. A class not in `labels` is -1."""
-        if not labels:
-            return [*raw.values, *_as_arrays(self.y).values()]
-        places = self.y.to_series().cast(pl.Enum(labels), strict=False).to_physical()
-        return [*raw.values, places.cast(pl.Int64).fill_null(-1).to_numpy()]
-
-    def label_like(self, typed: str, option: str) -> str:
-        """The class that the user means by `typed`."""
-        [place] = match_spellings([typed], self.labels)
-        if place < 0:
-            raise InputError(f"{option} names {typed!r}, but the classes are {list_some(self.labels, 12)}.")
-        return self.labels[place]
 
 
 @dataclass(frozen=True)
@@ -182,11 +106,8 @@ def _read_more(
     else:
         options = replace(options, drop=(*options.drop, *targets, *filter(None, [weight, group])))
     table = load_table(source, options, verbatim=[*targets, *filter(None, [weight, group])], schema=schema)
-    found, weight, group = (
-        list(map(table.find, targets)),
-        weight and table.find(weight),
-        group and table.find(group),
-    )
+    found = list(map(table.find, targets))
+    weight, group = weight and table.find(weight), group and table.find(group)
     rows, table = _take_rows(table, found, weight, _NUMBERS if responses else task, group)
     if learned or responses:
         rows = replace(rows, y=rows.y.rename(dict(zip(rows.y.columns, targets, strict=True))))
@@ -208,7 +129,7 @@ def spelled_as(rows: Rows, known: list[str], source: str) -> pl.DataFrame:
 
 
 def _stateless(responses: Sequence[Variable], rows: Rows) -> list[Variable]:
-    given = _as_arrays(rows.y)
+    given = rows.numbers()
     for response in responses:
         if learn(response.expression, given) != response.expression:
             raise InputError(
@@ -259,7 +180,7 @@ def read_labelled(
     if time:
         rows = rows.in_time_order(dated)
     if responses:
-        responses = [learn_variable(response, _as_arrays(rows.y)) for response in responses]
+        responses = [learn_variable(response, rows.numbers()) for response in responses]
         rows = _computed(rows, responses, task)
     _require_something_to_learn(rows, table.source)
     if "NA" in rows.labels:
@@ -296,13 +217,9 @@ def _task_of_formula(responses: Sequence[Variable], kind: Kind | None) -> Task |
     return task
 
 
-def _as_arrays(numbers: pl.DataFrame) -> dict[str, np.ndarray]:
-    return {column.name: column.cast(pl.Float64).to_numpy() for column in numbers}
-
-
 def _computed(rows: Rows, responses: Sequence[Variable], task: Task) -> Rows:
     """The rows with `responses` worked out from their targets, less those where none has a value."""
-    columns, given = [], _as_arrays(rows.y)
+    columns, given = [], rows.numbers()
     for response in responses:
         values = np.asarray(response.evaluate(given))
         if values.ndim != 1:

@@ -9,7 +9,8 @@ import polars as pl
 from ranvier.data.images.files import ImageSet
 from ranvier.errors import InputError
 from ranvier.estimators.answers import read_labels
-from ranvier.workflows.labelled import Rows, spelled_as
+from ranvier.workflows.labelled import spelled_as
+from ranvier.workflows.rows import Rows
 
 
 def image_rows(found: ImageSet, source: str, option: str, known: list[str] | None = None) -> Rows:

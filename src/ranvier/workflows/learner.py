@@ -26,7 +26,8 @@ from ranvier.estimators.tiling import TilingClassifier
 from ranvier.solvers import SOLVERS
 from ranvier.solvers.recipe import STOCHASTIC
 from ranvier.workflows.answered import Question
-from ranvier.workflows.labelled import Labelled, Rows
+from ranvier.workflows.labelled import Labelled
+from ranvier.workflows.rows import Rows
 
 if TYPE_CHECKING:
     from ranvier.formats.checkpoint import Checkpoint

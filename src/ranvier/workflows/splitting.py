@@ -11,7 +11,7 @@ from sklearn import model_selection as splitters
 from ranvier.data.splits import hold_out
 from ranvier.errors import InputError
 from ranvier.estimators import checks
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 
 HELD_OUT_SHARE = 0.2
 FEWEST_ROWS = 20  # below this, the rows are better spent on training than on a score that means little

@@ -21,7 +21,8 @@ from ranvier.data.wild_values import without_wild_values
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.stored import NO_ORIGINAL, Stored
 from ranvier.workflows.description import Extent
-from ranvier.workflows.labelled import Labelled, Rows
+from ranvier.workflows.labelled import Labelled
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.task import Kind
 
 

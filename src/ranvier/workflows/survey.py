@@ -12,7 +12,7 @@ from ranvier.data.sources import as_source
 from ranvier.data.splits import copy_groups, hash_rows
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators.stored import Stored
-from ranvier.workflows.labelled import Rows
+from ranvier.workflows.rows import Rows
 
 _SAMPLED_VALUES, _SAMPLED_ROWS = 1_000_000, (60, 5000)
 # A column gives the target away if it leaves no more than this share of the disagreement between rows.

@@ -17,8 +17,8 @@ from ranvier.estimators.workers import fit_size
 from ranvier.workflows.answered import Answered, Question, answer, interval_ends, trivially
 from ranvier.workflows.dependence import Grid
 from ranvier.workflows.importance import Rises, glance
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.scores import Scores, score
 from ranvier.workflows.splitting import Fold
 

@@ -19,9 +19,9 @@ from ranvier.workflows.answered import Question
 from ranvier.workflows.assessment import Single, assessment_of, score_held_out, score_on_test, survey_for
 from ranvier.workflows.halving import halve, plan_rounds
 from ranvier.workflows.journal import Journal
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.learner import Learner
 from ranvier.workflows.results import Tuning
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.scores import named_score
 from ranvier.workflows.space import draw_candidates
 from ranvier.workflows.splitting import FEWEST_ROWS, Splitting, rows_to_score
@@ -92,7 +92,7 @@ def search(
     for error in dict.fromkeys(record["error"] for record in records if record["error"]):
         n_failed = sum(record["error"] == error for record in records)
         report["cautions"].append(f"{n_failed:,} of the {len(records):,} candidates failed: {error}")
-    assessment = assessment_of(report, single.summary)
+    assessment = assessment_of(report, single.card)
     tuning = Tuning(
         assessment,
         best_params=records[0]["params"],
@@ -115,7 +115,7 @@ def _score_and_refit(
     def score() -> tuple[dict[str, Any], Single]:
         how: Any = score_on_test if isinstance(scored, Rows) else score_held_out
         single = how(winner, survey, scored, terms.seed)
-        return single.summary.full_report() | single.measurement, single
+        return single.card.full_report() | single.measurement, single
 
     if isinstance(scored, Rows) or not terms.refit:
         report, single = score()

@@ -31,7 +31,7 @@ from ranvier.workflows.pruning.distilling import Student
 from ranvier.workflows.pruning.subjects import ForImages, FromR, Plain, Subject
 
 if TYPE_CHECKING:
-    from ranvier.workflows.labelled import Rows
+    from ranvier.workflows.rows import Rows
 
 _RULES = {
     "method": checks.NONE | checks.one_of(get_args(Method)),

@@ -12,8 +12,8 @@ from ranvier.estimators.answers import read_labels
 from ranvier.workflows.answered import Answered, Evidence, Question
 from ranvier.workflows.dependence import Grid
 from ranvier.workflows.importance import measure_of, rank_columns
-from ranvier.workflows.labelled import Rows
 from ranvier.workflows.predictions import name_columns
+from ranvier.workflows.rows import Rows
 from ranvier.workflows.scores import Scores, mean_scores, report_scores, score
 from ranvier.workflows.splitting import Fold
 from ranvier.workflows.trials import Trial
@@ -25,7 +25,7 @@ _LEAST_GAP = 0.02  # in accuracy or R2
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class Scorecard:
     question: Question
     rows: Rows
     units: np.ndarray  # see `Survey`
