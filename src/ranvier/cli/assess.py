@@ -128,7 +128,7 @@ def _assess_saved(
     import_sklearn()
 
     from ranvier.data.reading.names import find_column
-    from ranvier.estimators.checks import JOBS, check_parameters
+    from ranvier.estimators.checks import JOBS
     from ranvier.formats.model_file import read_model
     from ranvier.storage import estimator_of
     from ranvier.workflows.assessment import assess_fitted
@@ -138,7 +138,7 @@ def _assess_saved(
 
     estimator = estimator_of(read_model(path), path).set_params(n_jobs=problem.n_jobs)
     with naming_options(context, ()):
-        check_parameters(estimator, {"n_jobs": JOBS})
+        JOBS.require(n_jobs=problem.n_jobs)
     model, names = estimator.model_, None
     model.require_feed_forward("`ranvier assess`")
     wanted = [find_column([column.name for column in schema_of(model).columns], name) for name in dependence]

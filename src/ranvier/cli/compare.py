@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ranvier.cli import terminal
+from ranvier.cli.images import require_table
 from ranvier.cli.model_options import Folds, ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions
 from ranvier.cli.options import Data, Reading, option
@@ -38,6 +39,7 @@ def compare(
       ranvier compare churn.csv --target left --hidden 32 --scoring auc
     """
     check_report(page, [source])
+    require_table(context, source)
     training = TableTraining(context, source, problem, reading)
 
     from ranvier.workflows.comparison import compare_learners

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 from ranvier.cli.options import option, those_given
 from ranvier.errors import InputError
 
@@ -49,6 +51,11 @@ def holds_images(source: str) -> bool:
     from ranvier.data.images import files
 
     return source != "-" and files.holds_images(source)
+
+
+def require_table(context: typer.Context, source: str) -> None:
+    if holds_images(source):
+        raise InputError(f"{context.info_name} needs a table here, but {source} is a folder or holds images.")
 
 
 def read(source: str, labels: str | None = None, key: str | None = None, is_new: bool = True) -> "ImageSet":

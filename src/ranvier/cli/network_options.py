@@ -149,8 +149,7 @@ class NetworkOptions:
     ] = None
 
     def parameters(self) -> dict[str, Any]:
-        given = {_RENAMED.get(field.name, field.name): getattr(self, field.name) for field in fields(self)}
-        return those_given(**given)
+        return those_given(**{_RENAMED.get(name, name): value for name, value in vars(self).items()})
 
 
 def network_flags(context: typer.Context) -> dict[str, Any]:

@@ -24,10 +24,7 @@ def option(section: str | None, value: str | None, text: str, *flags: str, **set
 
 
 _TABLE = "A table: CSV or other text, xlsx, Parquet or JSON Lines; - for stdin."
-Data = Annotated[
-    str,
-    typer.Argument(metavar="DATA", help=_TABLE),
-]
+Data = Annotated[str, typer.Argument(metavar="DATA", help=_TABLE)]
 DataOrImages = Annotated[
     str,
     typer.Argument(metavar="DATA", help=f"{_TABLE} Or images: IDX, .npz or a folder of pictures."),

@@ -120,10 +120,8 @@ def prune(
     from ranvier.workflows.pruning.interface import prune_rows, require_prunable
 
     saved = read_model(model_file)
-    estimator, trained_by = (
-        require_prunable(estimator_of(saved, model_file)),
-        _trained_by(saved.report, columns),
-    )
+    estimator = require_prunable(estimator_of(saved, model_file))
+    trained_by = _trained_by(saved.report, columns)
 
     def read(path: str, flag: str) -> "Rows":
         if holds_images(path):
@@ -131,7 +129,8 @@ def prune(
             refuse_options(context, NOT_FOR_IMAGES, columns, reading)
             found = images.read(path, labels[flag], files.key if path == source else None, path != source)
             return image_rows(found, path, flag, list(map(str, estimator.classes_.tolist())))
-        refuse_options(context, NOT_FOR_TABLES, files, {"test_labels": test_labels})
+        others = {"validation_labels": validation_labels, "test_labels": test_labels}
+        refuse_options(context, NOT_FOR_TABLES, files, others)
         by = trained_by if flag == "--labels" else {}
         rows, notes = read_for_model(
             path, options, estimator.model_, columns.targets or (), by.get("weight"), by.get("group")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ranvier.workflows.passages import Passages, Table
+from ranvier.workflows.passages.scores import score_table
 from ranvier.workflows.wording import format_score, score_name
 
 _MOST_STEPS = 12
@@ -12,7 +13,7 @@ def pruning_path(result: dict[str, Any]) -> Passages:
     pruning, before, after = result["pruning"], result["n_weights_before"], result["n_weights"]
     measure, path, chosen = pruning["measure"], pruning["path"], pruning["chosen"]
     count = f"{pruning['validation_rows']:,}"
-    yield f"Pruned {result['model']} by {pruning['method']} from {before:,} weights to {after:,}."
+    yield f"Pruned {result['model']} from {before:,} weights to {after:,}."
     if pruning["refitted"]:
         yield (
             f"The size was chosen on {count} held-out rows, with the model trained afresh on the others. "
@@ -37,14 +38,9 @@ def pruning_path(result: dict[str, Any]) -> Passages:
     if "scores" not in result:
         yield "These rows chose the network, so its score is a little hopeful. --test FILE gives a fair one."
         return
-    names = list(result["scores"])
     sides = {"Before": result["scores_before"], "Pruned": result["scores"], "Baseline": result["baseline"]}
     yield f"Scores on the {result['scored_rows']:,} rows of {result['test']}:"
-    yield Table(
-        ["", *map(score_name, names)],
-        [[side, *(format_score(name, scores[name]) for name in names)] for side, scores in sides.items()],
-        right=range(1, len(names) + 1),
-    )
+    yield score_table(sides)
     yield from result["cautions"]
 
 

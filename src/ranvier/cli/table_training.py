@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ranvier.cli import terminal, views
-from ranvier.cli.images import holds_images
+from ranvier.cli.images import require_table
 from ranvier.cli.imports import import_sklearn
 from ranvier.cli.model_options import ModelOptions, ProblemOptions
 from ranvier.cli.network_options import NetworkOptions
@@ -31,10 +31,8 @@ class TableTraining(Training):
         streamed: bool = False,
         scale: bool = True,
     ) -> None:
-        if found := next(filter(holds_images, filter(None, [source, test])), None):
-            raise InputError(
-                f"{context.info_name} needs a table here, but {found} is a folder or holds images."
-            )
+        if test:
+            require_table(context, test)
         if bool(problem.targets) == bool(problem.formula):
             raise InputError("Say what to predict with either --target COLUMN or --formula 'y ~ a + b'.")
         if sum(map(bool, (problem.group, problem.time, problem.time_order))) > 1:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ranvier.cli import terminal
+from ranvier.cli.images import require_table
 from ranvier.cli.model_options import (
     SPLITTING,
     CheckpointFile,
@@ -74,6 +75,7 @@ def tune(
     check_report(page, [source, test, output, checkpoint])
     if test and test_size is not None:
         raise InputError("Give either --test or --holdout, not both.")
+    require_table(context, source)
     training = TableTraining(context, source, problem, reading, test)
 
     from ranvier.formats.checkpoint import Checkpoint

@@ -56,6 +56,10 @@ class Question:
     def has_classes(self) -> bool:
         return bool(self.labels) or self.flags
 
+    @property
+    def task(self) -> str:
+        return "classification" if self.has_classes else "regression"
+
     def including(self, rows: Rows) -> "Question":
         """Classes that training never saw come last, and get a probability of zero."""
         return replace(self, labels=tuple(dict.fromkeys([*self.labels, *rows.labels])))

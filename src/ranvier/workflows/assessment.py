@@ -211,9 +211,7 @@ def cautions_about(outcomes: Sequence[Trial | Failure]) -> list[str]:
 
 
 def assessment_of(report: dict[str, Any], card: Scorecard) -> Assessment:
-    assessment = Assessment(
-        report | {"task": "classification" if card.question.has_classes else "regression"}
-    )
+    assessment = Assessment(report, task=card.question.task)
     assessment.predictions, assessment.evidence = card.predictions(), card.evidence()
     return assessment
 
@@ -247,10 +245,8 @@ def _was_trained_on(encoder: Any, survey: Survey) -> bool:
         or encoder.scaling.centre.size != survey.raw.n_fields
     ):
         return False
-    then, now = (
-        encoder.scaling.summary,
-        summarise(survey.raw, survey.rows.weights, Summary.empty(survey.raw.n_fields)),
-    )
+    then = encoder.scaling.summary
+    now = summarise(survey.raw, survey.rows.weights, Summary.empty(survey.raw.n_fields))
     # A designed experiment repeats its few settings, so only columns with uneven means are evidence.
     used = np.unique(encoder.origins.field)  # Those that pruning cut off are not read.
     uneven = ~np.isclose(then.mean, (then.low + then.high) / 2)[used]

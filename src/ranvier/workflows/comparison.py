@@ -78,7 +78,7 @@ def compare_learners(
     simpler = [name for name, kind in KINDS.items() if kind.is_simpler and baselines]
     return Comparison(
         report,
-        task="classification" if question.has_classes else "regression",
+        task=question.task,
         scoring=scoring,
         reference=reference,
         scores=models[0]["scores"],

@@ -132,17 +132,17 @@ def describe_inputs(model: Predictor) -> list[dict[str, Any]]:
 
 
 def describe_parameter(value: Any) -> Any:
-    """As plain JSON, whatever a model file holds: layers, arrays, and numbers that JSON lacks."""
+    """As plain JSON, whatever a model file or a search holds: layers, arrays, and numbers that JSON lacks."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    if is_dataclass(value):
+    if is_dataclass(value) and not hasattr(value, "get_params"):  # An estimator's repr is shorter.
         value = {"kind": type(value).__name__} | vars(value)
     if isinstance(value, dict):
-        return {describe_parameter(key): describe_parameter(item) for key, item in value.items()}
+        return {str(key): describe_parameter(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return tuple(map(describe_parameter, value))
+        return list(map(describe_parameter, value))
     is_plain = isinstance(value, int | str | None) or (isinstance(value, float) and np.isfinite(value))
-    return value if is_plain else str(value)
+    return value if is_plain else repr(value)
 
 
 def schema_of(model: Predictor) -> Schema:

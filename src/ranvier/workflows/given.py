@@ -102,9 +102,8 @@ def _column(X: Any, value: Any) -> Any:
 def _targets(estimator: Any, data: Dataset) -> pl.DataFrame:
     if data.y.ndim == 1:
         labels, codes = distinct_labels(data.y)
-        known = {
-            label: label for label in np.asarray(getattr(estimator, "classes_", [])).tolist()
-        }  # 1.0 is 1
+        classes = np.asarray(getattr(estimator, "classes_", [])).tolist()
+        known = {label: label for label in classes}  # 1.0 is 1
         spelled = pl.Series(
             (data.names or target_names(1))[0], [str(known.get(label, label)) for label in labels.tolist()]
         )

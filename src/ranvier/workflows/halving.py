@@ -11,9 +11,9 @@ from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
 from ranvier.estimators.workers import Workers
 from ranvier.workflows.answered import answer
+from ranvier.workflows.description import describe_parameter
 from ranvier.workflows.journal import Attempt, Journal
 from ranvier.workflows.scores import ERRORS, score
-from ranvier.workflows.space import as_json
 from ranvier.workflows.trials import Bench, Failure, or_failure, quietly
 
 _FACTOR = 3
@@ -87,7 +87,7 @@ def halve(
     records: list[dict[str, Any]] = [
         {
             "number": number,
-            "params": as_json(candidate),
+            "params": describe_parameter(candidate),
             "validation_scores": [],
             "fit_time": 0.0,
             "error": None,

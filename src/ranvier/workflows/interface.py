@@ -1,7 +1,6 @@
 """`assess`, `tune`, `compare` and the explanations, for any scikit-learn estimator on any table."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,6 @@ from ranvier.workflows.results import Assessment, Comparison, Dependence, Import
 from ranvier.workflows.splitting import Splitting
 from ranvier.workflows.trials import quietly
 from ranvier.workflows.tuning import Searching, search
-
-_RULES = {
-    "random_state": checks.SEED,
-    "n_jobs": checks.JOBS,
-    "n_repeats": checks.COUNT,
-    "grid_resolution": checks.COUNT,
-}
 
 
 def assess(
@@ -59,7 +51,7 @@ def assess(
     >>> result.scores["accuracy"] > 0.9, result.importance[0]["column"], result.predictions.height
     (True, 'x1', 200)
     """
-    seed = _checked(random_state=random_state, n_jobs=n_jobs)
+    seed = _checked_seed(random_state, n_jobs)
     rows = given_rows(estimator, X, y, sample_weight, groups, time)
     dependence = [dependence] if isinstance(dependence, str | int) else dependence
     if isinstance(cv, str) and cv == "prefit":
@@ -67,10 +59,8 @@ def assess(
             raise InputError("cv='prefit' scores all rows once, so leave out n_repeats, test_size and time.")
         check_is_fitted(estimator)
         return assess_fitted(estimator, rows, importance, dependence, seed)
-    learner, splitting = (
-        given_learner(estimator, rows, seed, n_jobs),
-        Splitting(cv, n_repeats, test_size, seed),
-    )
+    learner = given_learner(estimator, rows, seed, n_jobs)
+    splitting = Splitting(cv, n_repeats, test_size, seed)
     return cross_validate(learner, rows, splitting, importance, dependence, n_jobs, progress)
 
 
@@ -105,7 +95,7 @@ def tune(
     >>> result.best_params_, result.best_estimator_.predict(x).shape
     ({'hidden_layer_sizes': (8,)}, (100,))
     """
-    seed = _checked(random_state=random_state, n_jobs=n_jobs)
+    seed = _checked_seed(random_state, n_jobs)
     terms = Searching(
         param_distributions, n_candidates, cv, test_size, scoring, seed, refit, checkpoint, resume
     )
@@ -142,7 +132,7 @@ def compare(
     """
     from ranvier.workflows.comparison import compare_learners
 
-    seed = _checked(random_state=random_state, n_jobs=n_jobs)
+    seed = _checked_seed(random_state, n_jobs)
     named = _by_name(estimators)
     rows = given_rows(next(iter(named.values()), None), X, y, sample_weight, groups, time)
     if len(set(map(is_classifier, named.values()))) > 1:
@@ -165,7 +155,8 @@ def permutation_importance(
     >>> permutation_importance(fitted, X[100:], X[100:, 2]).importance[0]["column"]
     'x2'
     """
-    random = np.random.default_rng(_checked(random_state=random_state, n_repeats=n_repeats))
+    checks.COUNT.require(n_repeats=n_repeats)
+    random = np.random.default_rng(_checked_seed(random_state))
     rows = given_rows(estimator, X, y, sample_weight)
     _require_columns(estimator, rows.X)
     question = Question.of_fitted(estimator, rows)
@@ -186,17 +177,17 @@ def partial_dependence(estimator: Any, X: Any, column: str | int, *, grid_resolu
     >>> partial_dependence(fitted, X, 0).average
     {'y': [1.0, 4.0]}
     """
-    _checked(random_state=0, grid_resolution=grid_resolution)
+    checks.COUNT.require(grid_resolution=grid_resolution)
     X = as_inputs(X)
     grid = Grid.of(X, _require_columns(estimator, X), column, grid_resolution)
     question = Question.of_estimator(estimator, X)
     return Dependence(grid.report(question, grid.curve(estimator, question, X)))
 
 
-def _checked(**settings: Any) -> int:
-    """The seed, once all `settings` are found in order."""
-    checks.check_parameters(SimpleNamespace(**settings), {name: _RULES[name] for name in settings})
-    return checks.draw_seed(settings["random_state"])
+def _checked_seed(random_state: Any, n_jobs: int | None = None) -> int:
+    checks.SEED.require(random_state=random_state)
+    checks.JOBS.require(n_jobs=n_jobs)
+    return checks.draw_seed(random_state)
 
 
 def _require_columns(estimator: Any, X: Any) -> dict[str, list[int]]:

@@ -187,8 +187,7 @@ def _for_perceptron(parameters: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("`learning_rate` does not apply to --model perceptron.")
     renamed = {"scale": True, **parameters}
     if (rate := renamed.pop("learning_rate_init", None)) is not None:
-        if not POSITIVE.holds(rate):
-            raise InputError(f"learning_rate_init must be {POSITIVE.description}; got {rate!r}.")
+        POSITIVE.require(learning_rate_init=rate)
         renamed["learning_rate"] = rate
     return renamed
 

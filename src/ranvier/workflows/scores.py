@@ -1,7 +1,6 @@
 """How good some answers are. Every command's `scores` come from here."""
 
 from collections.abc import Callable, Collection
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,19 +28,21 @@ def _auc(rows: Answered, positive: int) -> float:
     return metrics.roc_auc_score(actual, rows.values[:, positive], sample_weight=rows.weights)
 
 
-@lru_cache(maxsize=64)
-def _precision_recall_f1(*totals: float) -> tuple[float, float, float]:
-    """All come of one call, whose checks cost more than its sums."""
-    return metrics.precision_recall_fscore_support(
-        *np.divmod(np.arange(4), 2), average="binary", sample_weight=np.array(totals), zero_division=np.nan
-    )[:3]
+def _of_detection(called_share: float) -> Callable[[Answered, int | None], float]:
+    """Hits, over a blend of the rows called a class and those truly of it: precision, recall or their F1.
 
+    Without a positive class, it is the mean over the classes that occur. scikit-learn would sort the rows.
+    """
 
-def _of_detection(place: int) -> Callable[[Answered, int], float]:
-    def measure(rows: Answered, positive: int) -> float:
-        # Four weighted rows say the same as all of them, and spare the metric its sorting.
-        totals = np.bincount(2 * (rows.truth == positive) + (rows.chosen == positive), rows.weights, 4)
-        return _precision_recall_f1(*totals.tolist())[place]
+    def measure(rows: Answered, positive: int | None) -> float:
+        truth, chosen = rows.truth.astype(np.intp), rows.chosen.astype(np.intp)
+        weights = np.ones(truth.size) if rows.weights is None else rows.weights
+        size = max(truth.max(), chosen.max(), 1) + 1
+        hits = np.bincount(truth, weights * (truth == chosen), size)
+        totals = called_share * np.bincount(chosen, weights, size)
+        totals += (1 - called_share) * np.bincount(truth, weights, size)
+        counted = [at for at in (range(size) if positive is None else [positive]) if totals[at]]
+        return float(np.mean(hits[counted] / totals[counted])) if counted else np.nan
 
     return measure
 
@@ -54,9 +55,9 @@ _METRICS: dict[str, Callable[[Answered, Any], float]] = {
     "accuracy": lambda rows, _: metrics.accuracy_score(rows.truth, rows.chosen, sample_weight=rows.weights),
     "log_loss": _log_loss,
     "auc": _auc,
-    "precision": _of_detection(0),
-    "recall": _of_detection(1),
-    "f1": _of_detection(2),
+    "precision": _of_detection(1),
+    "recall": _of_detection(0),
+    "f1": _of_detection(0.5),
     "rmse": _of_numbers(metrics.root_mean_squared_error),
     "mae": _of_numbers(metrics.mean_absolute_error),
     "r2": lambda rows, _: _of_numbers(metrics.r2_score)(rows, _) if np.ptp(rows.truth) else np.nan,
@@ -74,7 +75,7 @@ def score_names(question: Question) -> tuple[str, ...]:
     if not question.has_classes:
         return "rmse", "mae", "r2"
     detects = question.flags or question.positive is not None
-    return "accuracy", "log_loss", *(("auc", "precision", "recall", "f1") if detects else ())
+    return "accuracy", "log_loss", *(("auc", "precision", "recall") if detects else ()), "f1"
 
 
 def named_score(question: Question, scoring: Any) -> str:

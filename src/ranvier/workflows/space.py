@@ -83,14 +83,3 @@ def default_space(estimator: Any) -> dict[str, Any]:
             "Every setting that is searched by default has been given. Leave one out, or give a space."
         )
     return space
-
-
-def as_json(value: Any) -> Any:
-    """A parameter's value as plain data."""
-    if isinstance(value, dict):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [as_json(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    is_plain = isinstance(value, bool | int | str | None) or (isinstance(value, float) and np.isfinite(value))
-    return value if is_plain else repr(value)

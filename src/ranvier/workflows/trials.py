@@ -122,11 +122,9 @@ def run_fold(bench: Bench, task: tuple[int, int]) -> Trial | Failure:
 
 
 def sample_of(rows: Rows, size: int, seed: int) -> Rows:
-    return (
-        rows
-        if len(rows) <= size
-        else rows.take(np.random.default_rng(seed).choice(len(rows), size, replace=False))
-    )
+    if len(rows) <= size:
+        return rows
+    return rows.take(np.random.default_rng(seed).choice(len(rows), size, replace=False))
 
 
 def or_failure(work: Callable[[], Result]) -> Result | Failure:

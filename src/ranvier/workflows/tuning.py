@@ -46,7 +46,7 @@ class Searching:
     resume: bool = False
 
     def __post_init__(self) -> None:
-        checks.check_parameters(self, {"n_candidates": checks.COUNT})
+        checks.COUNT.require(n_candidates=self.n_candidates)
         Splitting(test_size=self.test_size)  # for its check
         if self.resume and self.checkpoint is None:
             raise InputError("`resume` needs the `checkpoint` of the search to go on with.")

@@ -52,7 +52,7 @@ def scored_rows(report: dict[str, Any]) -> str:
 
 def scoreboard(report: dict[str, Any]) -> Passages:
     yield scored_rows(report)
-    names, sides = list(report["scores"]), {"Model": report["scores"]}
+    sides = {"Model": report["scores"]}
     if intervals := report.get("uncertainty"):
         for label, end in ("  95% interval from", "low"), ("  to", "high"):
             sides[label] = {name: interval and interval[end] for name, interval in intervals.items()}
@@ -61,11 +61,7 @@ def scoreboard(report: dict[str, Any]) -> Passages:
     sides["Baseline"] = report["baseline"]
     for target, result in list(report.get("by_target", {}).items())[:MOST_LINES]:
         sides[f"Model on {cut(target, 24)}"] = result["scores"]
-    yield Table(
-        ["", *map(score_name, names)],
-        [[side, *(format_score(name, scores[name]) for name in names)] for side, scores in sides.items()],
-        right=range(1, len(names) + 1),
-    )
+    yield score_table(sides)
     answer = report.get("baseline_class")
     mean = "the mean of these rows." if "model" in report else "the training mean."
     yield "The baseline always answers " + (f"{answer}, the commonest class." if answer else mean)
@@ -77,6 +73,13 @@ def scoreboard(report: dict[str, Any]) -> Passages:
         )
     yield from _verdicts(report)
     yield from report["cautions"]
+
+
+def score_table(sides: dict[str, dict[str, Any]]) -> Table:
+    """A line for each of `sides`, with the scores that the first has."""
+    names = list(next(iter(sides.values())))
+    lines = [[side, *(format_score(name, scores[name]) for name in names)] for side, scores in sides.items()]
+    return Table(["", *map(score_name, names)], lines, right=range(1, len(names) + 1))
 
 
 def _verdicts(report: dict[str, Any]) -> Passages:
