@@ -116,6 +116,7 @@ def test_growing(run_json, shop):
         ("shop.csv --method best", "--method must be"),
         ("shop.csv --hidden 4", "--hidden is only for"),
         ("shop.csv --labels x", "applies only to images"),
+        ("shop.csv --validation shop.csv --validation-labels x", "applies only to images"),
         ("few.csv", "Give --validation"),
         ("odd.csv", "no class 'maybe'"),
     ],

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold
 
 from ranvier import AutoClassifier, InputError, MLPClassifier, tune
@@ -119,3 +120,16 @@ def test_f1_can_choose_and_a_perfect_one_is_not_taken_as_sure():
     assert (result.best_params, result.scores["f1"]) == ({"alpha": 0.01}, 1)
     # Wilson's lower end for 10 hits in 10 is 0.7225.
     assert result.uncertainty["f1"]["low"] == pytest.approx(2 * 0.7225 / 1.7225, abs=1e-4)
+
+
+def test_f1_of_three_classes_is_the_mean_of_each_ones():
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(300, 2)), random.uniform(0.5, 2, 300)
+    y = np.digitize(X[:, 0] + random.normal(0, 0.5, 300), [0, 1.2])
+    model, space = MLPClassifier((), solver="lbfgs"), {"alpha": [1e6, 0.01]}
+    result = tune(model, X, y, space, scoring="f1", sample_weight=weights)
+    rows, actual, answers = result.predictions["row", "actual", "prediction"]
+    assert result.best_params == {"alpha": 0.01}
+    assert result.scores["f1"] == pytest.approx(
+        f1_score(actual, answers, average="macro", sample_weight=weights[rows])
+    )

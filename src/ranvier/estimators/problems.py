@@ -8,6 +8,7 @@ import numpy as np
 
 from ranvier.data.encoder import Encoder
 from ranvier.data.links import apply_link
+from ranvier.data.marks import hits, spreads, squared_errors
 from ranvier.data.raw import Raw
 from ranvier.data.targets import Classes, Decoder
 from ranvier.engine.codes import Loss
@@ -89,28 +90,16 @@ def build_problem(
 
 def scorer(sample: Sample, wanted: np.ndarray, decoder: Decoder) -> Callable[[np.ndarray], float]:
     """Accuracy or R² from raw scores. scikit-learn's input checks would cost more than a small epoch."""
-    known = ~np.isnan(wanted)
-    weights = (
-        np.ones(len(wanted)) if sample.examples.weights is None else sample.examples.weights[sample.rows]
-    )
-
+    given = sample.examples.weights
+    weights = np.ones(len(wanted)) if given is None else given[sample.rows].astype(float)
     if isinstance(decoder, Classes):
-        blank, weights = ~known, weights.astype(float)
         total = weights.sum()
+        return lambda scores: float((hits(decoder.choose_by_scores(scores), wanted) * weights).sum() / total)
 
-        def accuracy(scores: np.ndarray) -> float:
-            right = decoder.choose_by_scores(scores).reshape(wanted.shape) == wanted
-            right = (right | blank).all(axis=1) if decoder.multilabel else right[:, 0]
-            return float((right * weights).sum() / total)
-
-        return accuracy
-
-    scored = known.any(axis=0)
-    cell_weights, wanted = (known * weights[:, None])[:, scored], np.nan_to_num(wanted[:, scored])
-    spread = (cell_weights * (wanted - np.average(wanted, axis=0, weights=cell_weights)) ** 2).sum(axis=0)
+    spread, scored = spreads(wanted, weights), ~np.isnan(wanted).all(axis=0)
 
     def r_squared(scores: np.ndarray) -> float:
-        missed = (cell_weights * (apply_link(decoder.link, scores)[:, scored] - wanted) ** 2).sum(axis=0)
-        return 1 - float(np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
+        missed = (weights[:, None] * squared_errors(apply_link(decoder.link, scores), wanted)).sum(axis=0)
+        return 1 - float(np.divide(missed, spread, out=np.sign(missed), where=spread > 0)[scored].mean())
 
     return r_squared

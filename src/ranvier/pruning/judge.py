@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ranvier.data.marks import hits, spreads, squared_errors
 from ranvier.data.targets import Classes, Decoder
 from ranvier.engine.examples import Examples
 from ranvier.engine.runner import Evaluator
@@ -90,11 +91,9 @@ class Judge:
         return float(self._shares @ self._marks(estimates))
 
     def _marks(self, estimates: np.ndarray) -> np.ndarray:
-        decoder, wanted, known = self.decoder, self.wanted, ~np.isnan(self.wanted)
+        decoder, wanted = self.decoder, self.wanted
         if isinstance(decoder, Classes):
-            return ((decoder.choose(estimates).reshape(wanted.shape) == wanted) | ~known).all(axis=1) * 1.0
-        scored = known.any(axis=0)
-        missed = np.nan_to_num((estimates - decoder.scaling.centre) * decoder.scaling.factor - wanted)
-        cells, wanted = (known * self._shares[:, None])[:, scored], np.nan_to_num(wanted[:, scored])
-        spread = (cells * (wanted - np.average(wanted, axis=0, weights=cells)) ** 2).sum(axis=0)
-        return 1 - (missed[:, scored] ** 2 / np.where(spread > 0, spread, 1)).mean(axis=1)
+            return hits(decoder.choose(estimates), wanted) * 1.0
+        missed = squared_errors((estimates - decoder.scaling.centre) * decoder.scaling.factor, wanted)
+        spread, scored = spreads(wanted, self._shares), ~np.isnan(wanted).all(axis=0)
+        return 1 - (missed / np.where(spread > 0, spread, 1))[:, scored].mean(axis=1)

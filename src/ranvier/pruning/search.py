@@ -89,7 +89,7 @@ class Search:
         candidate = Candidate(network, np.arange(network.architecture.n_inputs))
         yield candidate
         # Saliencies hold at the bottom of the objective, and training may have stopped well above it.
-        candidate = candidate._replace(network=self.relearned(candidate.problem(self.problem), random))
+        candidate = candidate._replace(network=self._relearned(candidate.problem(self.problem), random))
         while (live := candidate.network.n_live) > fewest:
             share = next(share for size, share in _SHARES if live > size)
             count = min(max(int(live * share), 1), live - fewest)
@@ -105,14 +105,14 @@ class Search:
             for cut in islice(cuts(problem, self.cutting, count, random), _ALTERNATIVES):
                 network, inputs = trimmed(cut)
                 smaller = Candidate(network, inputs).problem(problem)
-                smaller = replace(smaller, network=self.relearned(smaller, random))
+                smaller = replace(smaller, network=self._relearned(smaller, random))
                 objective = self._objective(smaller) if is_few else 0
                 tried.append((objective, Candidate(smaller.network, candidate.inputs[inputs])))
                 if objective <= harmless:
                     break
         return min(tried, key=lambda pair: pair[0])[1] if tried else None
 
-    def relearned(self, problem: Problem, random: np.random.Generator) -> Network:
+    def _relearned(self, problem: Problem, random: np.random.Generator) -> Network:
         return solve(problem, self.recipe, Progress(int(random.integers(2**32))))
 
     def _objective(self, problem: Problem) -> float:

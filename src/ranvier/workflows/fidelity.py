@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ranvier.data.levels import match_spellings
+from ranvier.data.marks import hits, spreads, squared_errors
 from ranvier.data.reading.options import IN_SHELL
 from ranvier.data.targets import Classes, distinct_labels
 from ranvier.errors import DataWarning, InputError
@@ -111,12 +112,10 @@ def _truth(program: Program, y: Any, n_rows: int) -> np.ndarray:
 
 
 def _accuracy(truth: np.ndarray, answers: np.ndarray) -> float | None:
-    blanks = np.isnan(truth)
-    return float(((truth == answers) | blanks).all(axis=1)[~blanks.all(axis=1)].mean())
+    return float(hits(answers, truth)[~np.isnan(truth).all(axis=1)].mean())
 
 
 def _r2(truth: np.ndarray, answers: np.ndarray) -> float | None:
     """Averaged over the targets that vary."""
-    known = np.ma.masked_invalid(truth)
-    score = (1 - ((known - answers) ** 2).mean(axis=0) / known.var(axis=0)).mean()
-    return None if score is np.ma.masked else float(score)
+    missed, spread = squared_errors(answers, truth).sum(axis=0), spreads(truth, np.ones(len(truth)))
+    return 1 - float((missed[spread > 0] / spread[spread > 0]).mean()) if spread.any() else None

@@ -1,6 +1,7 @@
 """One small network that learns to answer as a committee does, so that it can be pruned."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,7 @@ from ranvier.pruning.units import hidden_sizes
 from ranvier.solvers import solve
 from ranvier.solvers.problem import Problem, Sample
 from ranvier.solvers.progress import Progress
-from ranvier.solvers.recipe import Recipe
-from ranvier.workflows.pruning.subjects import Subject, relearning
+from ranvier.workflows.pruning.subjects import Relearning, Subject, short_run
 from ranvier.workflows.trials import quietly
 
 _HIDDEN = (64, 64)
@@ -34,6 +34,7 @@ _HIDDEN = (64, 64)
 _INVENTED_ROWS, _INVENTED_VALUES = 20_000, 5_000_000
 _NEIGHBOUR_AMONG = 8
 _FIRST_LESSON = 12  # times as long as a relearning
+_PENALTY = 0.1
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -57,8 +58,8 @@ class Student(Subject):
     def loss(self) -> LossChoice:
         return self.estimator._loss(self.model.decoder)
 
-    def recipe(self, problem: Problem) -> Recipe:
-        return relearning(problem, penalty=0.1)
+    def relearning(self, problem: Problem, judge: Judge, seed: int) -> Relearning:
+        return partial(short_run, penalty=_PENALTY)
 
     def problem(self, data: Dataset) -> Problem:
         return self._lesson(self._teacher, data)
@@ -82,12 +83,12 @@ class Student(Subject):
         return replace(problem := self._lesson(self._unbiased, data), network=self._taught(problem))
 
     def _taught(self, problem: Problem) -> Network:
-        recipe = self.recipe(problem)
+        recipe = short_run(problem, _PENALTY)
         return solve(problem, replace(recipe, max_iter=recipe.max_iter * _FIRST_LESSON), Progress(self._seed))
 
     def _lesson(self, teacher: Any, data: Dataset) -> Problem:
         model, decoder = self.model, self.model.decoder
-        raw, sources = self._with_invented_rows(self._part(data).raw)
+        raw, sources = self._with_invented_rows(self._tamed(data))
         with quietly():
             estimates, inputs = self._answers(teacher, raw), model.inputs(raw, self.n_jobs)
         loss = self.loss.loss

@@ -99,13 +99,11 @@ def prune(
     judge = subject.judge(validation, training)
     with _showing_steps(progress) as watcher:
         problem = subject.start(training, seed, refit)
-        subject.settle_penalty(problem, judge, seed)
-        recipe = subject.recipe(problem)
-        search = Search(
-            problem, recipe, judge, Cutting(method, remove == "units", _penalty(problem, recipe)), seed
-        )
+        recipe_for = subject.relearning(problem, judge, seed)
+        recipe = recipe_for(problem)
+        cutting = Cutting(method, remove == "units", _penalty(problem, recipe))
         goal = Goal(subject.model.network, None if n_weights is None else int(n_weights), tolerance)
-        kept, path, chosen = search.run(goal, watcher)
+        kept, path, chosen = Search(problem, recipe, judge, cutting, seed).run(goal, watcher)
         _check_size(kept.network.n_live, model.n_weights_, goal)
 
         record = Progress(seed, getattr(model, "solver_", "") or recipe.solver)
@@ -113,7 +111,7 @@ def prune(
             kept = kept._replace(network=subject.model.network)
         elif refit:
             whole = kept.problem(subject.problem(data))
-            recipe = subject.recipe(whole)
+            recipe = recipe_for(whole)
             network = solve(whole, replace(recipe, max_iter=recipe.max_iter * _LAST_RELEARNING), record)
             kept, record.arrays = kept._replace(network=network), {}
     teacher = subject.teacher(validation, judge)

@@ -1,7 +1,9 @@
 """What pruning needs of each kind of estimator: its objective, and how it learns from scratch and anew."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ from ranvier.estimators.problems import LossChoice, Part, build_problem, encode_
 from ranvier.model import Model
 from ranvier.network.initialise import image_network
 from ranvier.network.network import Network
-from ranvier.pruning.judge import Judge, Verdict
+from ranvier.pruning.judge import Judge
 from ranvier.pruning.units import hidden_sizes
 from ranvier.solvers import solve
 from ranvier.solvers.problem import Problem
@@ -36,9 +38,11 @@ _ITERATIONS = 3
 # Factors on the penalty that a fit without validation rows would get.
 _USUAL_STRENGTH, _WEAK_STRENGTH = 2.0, 0.2
 
+Relearning = Callable[[Problem], Recipe]
 
-def relearning(problem: Problem, penalty: float) -> Recipe:
-    """A short run of AdamW. `penalty` is for the loss summed over all rows."""
+
+def short_run(problem: Problem, penalty: float) -> Recipe:
+    """Of AdamW. `penalty` is for the loss summed over all rows."""
     batch = min(max(problem.n_rows // 50, 32), 128, problem.n_rows)
     widest = max(problem.network.architecture.sizes[1:-1], default=1)
     return Recipe(
@@ -67,12 +71,16 @@ class Subject(ABC):
     def loss(self) -> LossChoice: ...
 
     @abstractmethod
-    def recipe(self, problem: Problem) -> Recipe:
-        """For relearning after a cut."""
-
-    @abstractmethod
     def start(self, data: Dataset, seed: int, refit: bool) -> Problem:
         """With the network to prune. If `refit`, that has seen no rows but these."""
+
+    @abstractmethod
+    def problem(self, data: Dataset) -> Problem:
+        """For the chosen network to relearn from."""
+
+    @abstractmethod
+    def relearning(self, problem: Problem, judge: Judge, seed: int) -> Relearning:
+        """How to relearn after a cut, which may be chosen by trials on `problem`."""
 
     def _parameters(self, small: Model) -> dict[str, Any]:
         """Those that differ for the pruned model."""
@@ -86,28 +94,25 @@ class Subject(ABC):
     def raw(self, data: Dataset) -> Raw:
         return self.model.encoder.read(data.X, type(self.estimator).__name__)
 
-    def _part(self, data: Dataset, training: Dataset | None = None) -> Part:
-        """Rows to train on, or to judge a fit to `training` by."""
-        decoder, raw = self.model.decoder, self.raw(data)
-        if training is None and self.model.encoder.scaling.rule == "sparing":
-            raw = without_wild_values(raw, data.y, "")
+    def _tamed(self, data: Dataset) -> Raw:
+        """The inputs of rows to train on."""
+        is_scaled = self.model.encoder.scaling.rule == "sparing"
+        return without_wild_values(self.raw(data), data.y, "") if is_scaled else self.raw(data)
+
+    def _part(self, raw: Raw, data: Dataset, training: Dataset) -> Part:
+        """`data`, with its classes weighed as in a fit to `training`."""
+        decoder = self.model.decoder
         part = Part(raw, decoder.encode(data.y), data.weights)
         if not isinstance(decoder, Classes):
             return part
-        balance = part if training is None else Part(raw, decoder.encode(training.y), training.weights)
+        balance = part if training is data else Part(raw, decoder.encode(training.y), training.weights)
         return weigh_classes(getattr(self.estimator, "class_weight", None), decoder, part, balance)
 
-    def problem(self, data: Dataset) -> Problem:
-        return build_problem(self.model, self.loss, self._part(data), n_jobs=self.n_jobs)
-
     def judge(self, validation: Dataset, training: Dataset) -> Judge:
-        model, part = self.model, self._part(validation, training)
+        model, part = self.model, self._part(self.raw(validation), validation, training)
         unit, dtype = part.usual_weight(np.arange(len(part.encoded))), model.network.dtype
         examples = encode_examples(model.encoder, model.decoder, self.loss, part, dtype, unit, self.n_jobs)
         return Judge(examples, part.encoded, model.decoder, self.loss.unit, self.n_jobs)
-
-    def settle_penalty(self, problem: Problem, judge: Judge, seed: int) -> None:  # noqa: B027
-        """Choose the penalty for relearning, where the estimator has none of its own."""
 
     def teacher(self, validation: Dataset, judge: Judge) -> dict[str, Any]:
         """For the record, where the network was distilled."""
@@ -123,19 +128,33 @@ class Subject(ABC):
 
 
 class WithNetwork(Subject):
-    """One whose own network is pruned."""
+    """One whose own network is pruned. Its rows are read once, and kept as a matrix of their fields."""
 
     @abstractmethod
-    def _from_scratch(self, data: Dataset, seed: int) -> Network: ...
+    def _from_scratch(self, problem: Problem, raw: Raw, data: Dataset, seed: int) -> Network: ...
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+        raw = super().raw(data := super().read(X, y, sample_weight, groups))
+        return data._replace(X=raw.matrix() if isinstance(raw.values, list) else raw.values)
+
+    def raw(self, data: Dataset) -> Raw:
+        return Raw(data.X, len(data.y), self.model.encoder.schema)
+
+    def _problem(self, raw: Raw, data: Dataset) -> Problem:
+        return build_problem(self.model, self.loss, self._part(raw, data, data), n_jobs=self.n_jobs)
+
+    def problem(self, data: Dataset) -> Problem:
+        return self._problem(self._tamed(data), data)
 
     def start(self, data: Dataset, seed: int, refit: bool) -> Problem:
-        problem = self.problem(data)
+        problem = self._problem(raw := self._tamed(data), data)
         if not refit:
             return problem
         loss, tried = problem.training.loss, []
+        stuck = _STUCK * max(loss(problem.network), 0) + _TINY_LOSS
         for attempt in np.random.default_rng(seed).integers(2**32, size=_STARTS).tolist():
-            tried.append(self._from_scratch(data, attempt))
-            if loss(tried[-1]) <= _STUCK * max(loss(problem.network), 0) + _TINY_LOSS:
+            tried.append(self._from_scratch(problem, raw, data, attempt))
+            if loss(tried[-1]) <= stuck:
                 break
         return replace(problem, network=min(tried, key=loss))
 
@@ -146,7 +165,7 @@ class Plain(WithNetwork):
     def __init__(self, estimator: Any, n_jobs: int | None) -> None:
         model = estimator.model_
         # A network that was given its weights has had no solver.
-        self._solver, self._strength = estimator.solver_ or "lbfgs", _USUAL_STRENGTH
+        self._solver = estimator.solver_ or "lbfgs"
         weights = model.network.weights.astype(float_type(self._solver))
         super().__init__(
             estimator, Model(model.encoder, model.network.with_weights(weights), model.decoder), n_jobs
@@ -160,28 +179,28 @@ class Plain(WithNetwork):
         found = self.estimator.alpha_
         return defaults.penalty(self._solver, problem) if found is None else found
 
-    def settle_penalty(self, problem: Problem, judge: Judge, seed: int) -> None:
-        def verdict(strength: float) -> Verdict:
-            self._strength = strength
-            return judge.of_network(solve(problem, self.recipe(problem), Progress(seed)))
+    def relearning(self, problem: Problem, judge: Judge, seed: int) -> Relearning:
+        if self._solver not in STOCHASTIC:
+            return self._on_all_rows
+        # Rows with little noise are held back by the usual penalty.
+        both = [partial(self._on_batches, strength) for strength in (_USUAL_STRENGTH, _WEAK_STRENGTH)]
+        usual, weak = (judge.of_network(solve(problem, each(problem), Progress(seed))) for each in both)
+        return both[0] if usual.is_no_worse_than(weak) else both[1]
 
-        if self._solver in STOCHASTIC:  # Rows with little noise are held back by the usual one.
-            weak, usual = verdict(_WEAK_STRENGTH), verdict(_USUAL_STRENGTH)
-            self._strength = _USUAL_STRENGTH if usual.is_no_worse_than(weak) else _WEAK_STRENGTH
+    def _on_batches(self, strength: float, problem: Problem) -> Recipe:
+        # Relearning has no rows to stop by, so a penalty must keep it from overfitting.
+        recipe = short_run(problem, strength * defaults.penalty("adamw", problem))
+        return replace(recipe, alpha=max(recipe.alpha, self.estimator.alpha or 0))
 
-    def recipe(self, problem: Problem) -> Recipe:
-        if self._solver in STOCHASTIC:
-            # Relearning has no rows to stop by, so a penalty must keep it from overfitting.
-            recipe = relearning(problem, self._strength * defaults.penalty("adamw", problem))
-            return replace(recipe, alpha=max(recipe.alpha, self.estimator.alpha or 0))
+    def _on_all_rows(self, problem: Problem) -> Recipe:
         if self._solver in ("lm", "bayes", "newton"):
             return Recipe("lm", 15, self._penalty(problem), patience=3)
         return Recipe("lbfgs", 60, self._penalty(problem), tol=1e-5)
 
-    def _from_scratch(self, data: Dataset, seed: int) -> Network:
+    def _from_scratch(self, problem: Problem, raw: Raw, data: Dataset, seed: int) -> Network:
         estimator, solver, model = self.estimator, self._solver, self.model
         network = estimator._random_network(model.network.architecture, solver, seed)
-        raw, share = self._part(data).raw, defaults.held_out_share(estimator, solver, len(data.y))
+        share = defaults.held_out_share(estimator, solver, len(data.y))
         problem = estimator._problem(replace(model, network=network), raw, data, None, share, seed)
         if problem.frozen is not None:  # These were never learned from the rows.
             network = network.with_weights(np.where(problem.frozen, model.network.weights, network.weights))
@@ -204,17 +223,19 @@ class FromR(WithNetwork):
     def loss(self) -> LossChoice:
         return LossChoice(self.estimator._loss(self.model.decoder))
 
-    def recipe(self, problem: Problem) -> Recipe:
+    def relearning(self, problem: Problem, judge: Judge, seed: int) -> Relearning:
+        return lambda _: self._recipe(60)
+
+    def _recipe(self, max_iter: int) -> Recipe:
         # R's penalty has no half before it, and neither has its squared error.
         factor = 1 if self.loss.loss in (Loss.squared_error, Loss.cut_squared) else 2
         solver = self.estimator.solver_
-        return Recipe(solver, 60, factor * float(np.mean(self.estimator.decay)), tol=1e-6, patience=5)
+        return Recipe(solver, max_iter, factor * float(np.mean(self.estimator.decay)), tol=1e-6, patience=5)
 
-    def _from_scratch(self, data: Dataset, seed: int) -> Network:
-        problem, reach = self.problem(data), self.estimator.rang
-        architecture = problem.network.architecture
+    def _from_scratch(self, problem: Problem, raw: Raw, data: Dataset, seed: int) -> Network:
+        architecture, reach = problem.network.architecture, self.estimator.rang
         start = np.random.default_rng(seed).uniform(-reach, reach, architecture.n_weights)
-        recipe = replace(self.recipe(problem), max_iter=max(self.estimator.maxit, 100))
+        recipe = self._recipe(max(self.estimator.maxit, 100))
         return solve(replace(problem, network=Network(architecture, start)), recipe, Progress(seed))
 
     def _parameters(self, small: Model) -> dict[str, Any]:
@@ -240,15 +261,18 @@ class ForImages(WithNetwork):
         data = Dataset.of(images, y, sample_weight, read_labels, groups)
         return data.with_target_order(self.model.decoder.names)
 
-    def problem(self, data: Dataset) -> Problem:
-        return distorted(super().problem(data), Distortion(**self.estimator.augment_))
+    def _problem(self, raw: Raw, data: Dataset) -> Problem:
+        return distorted(super()._problem(raw, data), Distortion(**self.estimator.augment_))
 
-    def recipe(self, problem: Problem) -> Recipe:
+    def relearning(self, problem: Problem, judge: Judge, seed: int) -> Relearning:
+        return self._an_eighth
+
+    def _an_eighth(self, problem: Problem) -> Recipe:
         whole = recipe_for(self.estimator, problem.n_rows)
         return replace(whole, max_iter=-(-whole.max_iter // 8))
 
-    def _from_scratch(self, data: Dataset, seed: int) -> Network:
-        problem, network = self.problem(data), self.model.network
+    def _from_scratch(self, problem: Problem, raw: Raw, data: Dataset, seed: int) -> Network:
+        network = self.model.network
         network = image_network(network.architecture, network.dtype, np.random.default_rng(seed))
         recipe = recipe_for(self.estimator, problem.n_rows)
         return solve(replace(problem, network=network), recipe, Progress(seed))
