@@ -1,1 +1,1 @@
-"""The classical networks: threshold logic and Hopfield memory."""
+"""Networks with dynamics of their own, which no solver trains: the Hopfield memory."""

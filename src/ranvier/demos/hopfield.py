@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ranvier.classic.hopfield.rules import RULES
 from ranvier.estimators.hopfield import Hopfield
 from ranvier.theory import hopfield_capacity
 
-RULES = ("hebb", "storkey", "pseudoinverse")
 _SHOWN, _NOISE = 7, 0.1
 _UNITS, _LOADS = 1000, (0.10, 0.12, 0.14, 0.16, 0.18, 0.20)
 _MOST_PROBES, _WRONG_BITS_ALLOWED = 200, 0.05

@@ -149,4 +149,4 @@ def _require_small_header(size: int) -> None:
 
 def _as_text(document: Any) -> str:
     text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    return text.encode().decode()
+    return text.encode().decode()  # which fails on broken Unicode

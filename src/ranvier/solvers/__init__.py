@@ -33,7 +33,7 @@ _USUAL_COPIES = 9
 # In the engine's layout, where a narrow layer takes many times its size.
 _PADDED_COPIES = 6
 
-# These take their curvature from the structure of dense layers.
+# The Jacobian needs dense layers, and newton would go over all the images twice for each weight.
 _NOT_FOR_IMAGES = ("lm", "bayes", "newton")
 
 # A loss this many times that of an untrained network is no fit at all, even if it is finite.

@@ -104,14 +104,8 @@ def _weigh(objective: Objective, free: np.ndarray, matrix: np.ndarray, penalty: 
     if training.examples.loss in _SQUARED:
         count = repeats * float(training.target_weights.sum())
         variance = max(2 * repeats * loss / max(count - determined, 1), 1e-300)
-    logarithm = -repeats * (loss + penalty * squares / 2) / variance - count / 2 * math.log(
-        2 * math.pi * variance
-    )
+    logarithm = -repeats * (loss + penalty * squares / 2) / variance
+    logarithm -= count / 2 * math.log(2 * math.pi * variance)
     logarithm += (free.size * math.log(shift) - log_determinant) / 2
-    return Evidence(
-        determined,
-        variance,
-        determined * variance / repeats / squares,
-        logarithm,
-        inverse / math.sqrt(repeats),
-    )
+    best_penalty = determined * variance / repeats / squares
+    return Evidence(determined, variance, best_penalty, logarithm, inverse / math.sqrt(repeats))

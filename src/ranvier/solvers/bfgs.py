@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ranvier.solvers.line_search import way_to_bottom, wolfe_search
-from ranvier.solvers.monitor import Monitor
+from ranvier.solvers.monitor import NO_STEP, Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
@@ -42,7 +42,7 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         found = slope < 0 and wolfe_search(partial(along, free, direction), value, slope, min(1, reach))
         if not found:
             if inverse is None:
-                return monitor.finish("no step downhill could be found", value)
+                return monitor.finish(NO_STEP, value)
             inverse = None
             continue
         move, change = found.step * direction, found.gradient - gradient

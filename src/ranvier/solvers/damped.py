@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ranvier.solvers.gauss_newton import gauss_newton
-from ranvier.solvers.monitor import Monitor
+from ranvier.solvers.monitor import NO_STEP, Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
@@ -76,7 +76,7 @@ def descend(
             damping, growth = damping * growth, growth * 2
         else:
             if not shifting:
-                return monitor.finish("no step downhill could be found", value)
+                return monitor.finish(NO_STEP, value)
             monitor.record(value, {"weights": objective.weights(free)})
             continue
         foreseen = step @ (damping * step - gradient) / 2

@@ -42,7 +42,7 @@ def grow(problem: Problem, recipe_for: RecipeFor, seed: int) -> Network:
             best, lowest, stale = network, error, 0
         # Small networks may get nothing from an intricate pattern, so their stall is no reason to stop.
         is_missed = has_pattern and lowest >= _LEARNED * guessing
-        if _error(training, network) < _MOSTLY_FITTED * guessing if is_missed else stale >= _PATIENCE:
+        if (_error(training, network) < _MOSTLY_FITTED * guessing) if is_missed else (stale >= _PATIENCE):
             break
     if not is_missed:
         return best

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ranvier.solvers.monitor import Monitor
+from ranvier.solvers.monitor import NO_STEP, Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
@@ -33,6 +33,4 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
         if objective.evaluations >= recipe.max_fun:
             monitor.finish(f"it reached max_fun={recipe.max_fun}", result.fun, cut_short=True)
         elif not progress.resumable:
-            monitor.finish(
-                "it converged" if result.success else "no step downhill could be found", result.fun
-            )
+            monitor.finish("it converged" if result.success else NO_STEP, result.fun)

@@ -16,6 +16,8 @@ from ranvier.solvers.recipe import Recipe
 # Called after each iteration. A true result stops training.
 Watcher = Callable[[Progress], object]
 
+NO_STEP = "no step downhill could be found"
+
 
 class Monitor:
     def __init__(

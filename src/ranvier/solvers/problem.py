@@ -63,9 +63,7 @@ class Problem:
     network: Network  # where to start
     training: Sample
     validation: Sample | None = None
-    score: Callable[[np.ndarray], float] | None = (
-        None  # of the validation rows' raw scores; else minus the loss
-    )
+    score: Callable[[np.ndarray], float] | None = None  # of the validation rows' raw scores
     weight_unit: float = 1.0  # the sample weight that a row weight of 1 stands for
     loss_unit: float = 1.0  # turns a loss on scaled targets into the one reported
     n_jobs: int | None = None

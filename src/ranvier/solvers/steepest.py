@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranvier.solvers.line_search import exact_search, loose_search
-from ranvier.solvers.monitor import Monitor
+from ranvier.solvers.monitor import NO_STEP, Monitor
 from ranvier.solvers.objective import Objective
 from ranvier.solvers.problem import Problem
 from ranvier.solvers.recipe import Recipe
@@ -12,11 +12,7 @@ SEARCHES = {"fixed": None, "exact": exact_search, "loose": loose_search}
 
 
 def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
-    objective, progress, search = (
-        Objective(problem, recipe.alpha),
-        monitor.progress,
-        SEARCHES[recipe.line_search],
-    )
+    objective, progress = Objective(problem, recipe.alpha), monitor.progress
     free = progress.arrays["weights"][objective.free]
     value, gradient = objective(free)
 
@@ -26,14 +22,12 @@ def run(problem: Problem, recipe: Recipe, monitor: Monitor) -> None:
     while not progress.stopped:
         if (norm := float(np.linalg.norm(gradient))) <= recipe.tol:
             return monitor.finish(f"the gradient's norm fell to tol={recipe.tol:g}", value)
-        # A search starts from twice the last step, so that steps can grow as well as shrink.
-        step = (
-            search(along, value, -(norm**2), progress.state.get("step", recipe.rate))
-            if search
-            else recipe.rate
-        )
+        step = recipe.rate
+        if search := SEARCHES[recipe.line_search]:
+            # It starts from twice the last step, so that steps can grow as well as shrink.
+            step = search(along, value, -(norm**2), progress.state.get("step", step))
         if not step:
-            return monitor.finish("no step downhill could be found", value)
+            return monitor.finish(NO_STEP, value)
         progress.state["step"] = 2 * step
         free = free - step * gradient
         value, gradient = objective(free)

@@ -10,6 +10,9 @@ from ranvier.visuals import style
 from ranvier.workflows.scores import ERRORS
 from ranvier.workflows.wording import format_score, score_name
 
+_WINNER: dict[str, Any] = {"color": style.BLUE, "linewidth": 2, "marker": "D", "markersize": 7, "zorder": 3}
+_LOSER = {"color": style.GREY, "alpha": 0.45, "linewidth": 0.8, "marker": "o", "markersize": 4}
+
 
 def comparison(result: dict[str, Any], *, ax: Axes | None = None) -> Axes:
     """Each model of a `compare` result, from the best, with its score and a 95% interval.
@@ -43,7 +46,9 @@ def comparison(result: dict[str, Any], *, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     style.amounts(ax.xaxis)
     style.name_ticks(ax.yaxis, style.distinct_names([model["name"] for model in models], 24))
-    return style.describe(ax, f"Models on {result['scored_rows']:,} held-out rows", _better(scoring))
+    better = "lower" if scoring in ERRORS else "higher"
+    measure = f"{style.capital(score_name(scoring))}, where {better} is better"
+    return style.describe(ax, f"Models on {result['scored_rows']:,} held-out rows", measure)
 
 
 def search(result: dict[str, Any], *, ax: Axes | None = None) -> Axes:
@@ -61,15 +66,7 @@ def search(result: dict[str, Any], *, ax: Axes | None = None) -> Axes:
     ax, lines = style.axes_for(ax, grid="y"), []
     shifts = np.random.default_rng(0).uniform(-0.08, 0.08, len(paths))  # so that ties can be seen
     for rank, (scores, shift) in enumerate(zip(paths, shifts, strict=True)):
-        look: dict[str, Any] = {
-            "color": style.GREY,
-            "alpha": 0.45,
-            "linewidth": 0.8,
-            "marker": "o",
-            "markersize": 4,
-        }
-        if rank == 0:
-            look = {"color": style.BLUE, "linewidth": 2, "marker": "D", "markersize": 7, "zorder": 3}
+        look = _LOSER if rank else _WINNER
         lines += ax.plot(np.arange(len(scores)) + shift * bool(rank), scores, **look)
     rounds = [f"Round {at}\n{each['n_candidates']:,} left" for at, each in enumerate(result["rounds"], 1)]
     style.name_ticks(ax.xaxis, rounds)
@@ -79,8 +76,3 @@ def search(result: dict[str, Any], *, ax: Axes | None = None) -> Axes:
     style.legend(ax, list(zip(lines, ["the winner", "the others"], strict=False)), loc="best")
     title = f"The search among {len(result['candidates']):,} candidates"
     return style.describe(ax, title, y=f"Validation {score_name(result['scoring'])}")
-
-
-def _better(scoring: str) -> str:
-    name = score_name(scoring)
-    return f"{name[0].upper()}{name[1:]}, where {'lower' if scoring in ERRORS else 'higher'} is better"

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
+from ranvier.data.reading.options import count
 from ranvier.data.targets import Classes, target_names
 from ranvier.errors import InputError
 from ranvier.estimators.base import ModelEstimator
@@ -57,7 +58,7 @@ def network(estimator: Any, *, values: bool | None = None, member: int = 0, ax: 
         raise InputError(f"member must be from 0 to {len(model.networks) - 1}; got {member!r}.")
     shown = model.networks[member]
     title = "A network" if len(model.networks) == 1 else f"Network {member + 1} of {len(model.networks):,},"
-    title += f" of {shown.n_live:,} weight{'s' * (shown.n_live != 1)}"
+    title += f" of {count(shown.n_live, 'weight')}"
     if not shown.architecture.is_dense:
         return style.describe(_draw_blocks(shown, ax), title)
 
@@ -112,45 +113,39 @@ def _draw_units(
         _draw_links(ax, each, units, heights, tallest, is_stated=bool(stated))
     radius = 15 if stated else float(np.clip(55 / tallest, 5, 10))
     for column, levels in enumerate(heights):
-        is_end = column in (0, len(units) - 1)
-        face = "#E8ECF1" if is_end else "white"
-        ax.scatter(
-            [column] * len(levels),
-            levels,
-            4 * radius**2,
-            face,
-            edgecolor=style.BLACK,
-            linewidth=1,
-            zorder=3,
-            clip_on=False,
-        )
-        for bias, level in (
-            zip(stated.biases[column - 1][units[column]], levels, strict=True) if stated and column else ()
-        ):
-            text = style.number(bias)
-            style.write(ax, text, (column, level), size=min(8.5, 42 / len(text)), color=style.BLACK, zorder=4)
+        face = "#E8ECF1" if column in (0, len(units) - 1) else "white"
+        places = [column] * len(levels), levels
+        ax.scatter(*places, 4 * radius**2, face, edgecolor=style.BLACK, linewidth=1, zorder=3, clip_on=False)
+        if stated and column:
+            for text, *place in zip(
+                map(style.number, stated.biases[column - 1][units[column]]), *places, strict=True
+            ):
+                style.write(ax, text, place, size=min(8.5, 42 / len(text)), color=style.BLACK, zorder=4)
     for column, side, texts, align in (0, -1, names[0], "right"), (len(units) - 1, 1, names[1], "left"):
         for text, level in zip(texts, heights[column], strict=True):
             style.write(ax, text, (column, level), (side * (radius + 4), 0), ha=align)
-
-    kinds = ["in", *(layer.activation for layer in shown.architecture.row_layers[:-1]), "out"]
-    captions = [
-        f"{count:,} {kind}" + f"\n({len(drawn)} drawn)" * (len(drawn) < count)
-        for kind, count, drawn in zip(kinds, counts, units, strict=True)
-    ]
-    style.name_ticks(ax.xaxis, captions, 9 if len(captions) <= 8 else 6)
     ax.set(xlim=(-0.08, len(units) - 0.92), ylim=(-tallest / 2, tallest / 2), yticks=[])
     ax.spines[:].set_visible(False)
-    entries = [
-        (Line2D([], [], color=colour, linewidth=2.5), sign)
-        for colour, sign in ((style.BLUE, "positive"), (style.RED, "negative"))
-    ]
-    if stated:
-        entries.append(
-            (Line2D([], [], linestyle="", marker="o", color=style.BLACK, fillstyle="none"), "bias")
-        )
-    style.legend(ax, entries, below=True, borderaxespad=1.8 + 1.3 * any("\n" in text for text in captions))
+    _explain_units(ax, shown, units, counts, is_stated=bool(stated))
     return ax
+
+
+def _explain_units(
+    ax: Axes, shown: Network, units: list[np.ndarray], counts: list[int], is_stated: bool
+) -> None:
+    """A caption under each column, and the legend."""
+    kinds = ["in", *(layer.activation for layer in shown.architecture.row_layers[:-1]), "out"]
+    captions = [
+        f"{total:,} {kind}" + f"\n({len(drawn)} drawn)" * (len(drawn) < total)
+        for kind, total, drawn in zip(kinds, counts, units, strict=True)
+    ]
+    style.name_ticks(ax.xaxis, captions, 9 if len(captions) <= 8 else 6)
+    signs = {"positive": style.BLUE, "negative": style.RED}
+    entries = [(Line2D([], [], color=colour, linewidth=2.5), sign) for sign, colour in signs.items()]
+    if is_stated:
+        ring = Line2D([], [], linestyle="", marker="o", color=style.BLACK, fillstyle="none")
+        entries.append((ring, "bias"))
+    style.legend(ax, entries, below=True, borderaxespad=1.8 + 1.3 * any("\n" in text for text in captions))
 
 
 def _draw_links(
@@ -186,13 +181,9 @@ def _output_names(model: Predictor) -> list[str]:
     if not isinstance(decoder, Classes) or decoder.multilabel:
         return list(decoder.names or target_names(decoder.n_outputs))
     labels = [label if isinstance(label, str) else f"class {label}" for label in decoder.labels.tolist()]
-    return (
-        labels
-        if decoder.coding == "k_units"
-        else labels[1:]
-        if decoder.binary
-        else [*decoder.names, "class"][:1]
-    )
+    if decoder.coding == "k_units":
+        return labels
+    return labels[1:] if decoder.binary else [*decoder.names, "class"][:1]
 
 
 def _draw_blocks(shown: Network, ax: Axes | None) -> Axes:

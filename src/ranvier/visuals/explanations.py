@@ -47,7 +47,7 @@ def importance(source: Any, X: Any = None, y: Any = None, *, top: int = 15, ax: 
     style.name_ticks(ax.yaxis, style.distinct_names([each["column"] for each in columns], 26))
     measure = IMPORTANCE_MEASURES[result["importance_measure"]]
     title = f"The top {top:,} columns" if len(result["importance"]) > top else "Importance of columns"
-    return style.describe(ax, title, f"{measure[0].upper()}{measure[1:]} when shuffled")
+    return style.describe(ax, title, f"{style.capital(measure)} when shuffled")
 
 
 def dependence(
@@ -73,31 +73,7 @@ def dependence(
     elif len(names) > _MOST_CURVES:
         names = sorted(names, key=lambda name: -np.ptp(curves[name]))[:_MOST_CURVES]
 
-    values, is_line = found["grid_values"], found["type"] in ("number", "date")
-    ax = style.axes_for(
-        ax, (style.SIZE[0], style.SIZE[1] + 0.4 * (len(names) > 1)), "both" if is_line else "y"
-    )
-    places = (
-        np.array(values, "datetime64" if found["type"] == "date" else float)
-        if is_line
-        else np.arange(len(values))
-    )
-    entries, is_joined = [], is_line or found["type"] == "time"
-    shifts = np.zeros(len(names)) if is_joined else (np.arange(len(names)) - (len(names) - 1) / 2) * 0.1
-    looks = zip(names, style.distinct_names(names, 22), style.point_styles(len(names)), shifts, strict=True)
-    for name, text, look, shift in looks:
-        look |= {"linewidth": 2, "markersize": 3.5} if is_joined else {"linestyle": "", "markersize": 7}
-        entries.append((ax.plot(places if is_line else places + shift, curves[name], **look)[0], text))
-    style.amounts(ax.yaxis)
-    if found["type"] == "date":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    elif is_line:
-        style.amounts(ax.xaxis)
-    else:
-        levels = style.distinct_names([value or "(blank)" for value in values], 16)
-        style.name_ticks(ax.xaxis, levels, **style.slanted(levels, 52))
-        ax.set_xlim(-0.5, len(values) - 0.5)
+    ax, lines = _draw_curves(found, [curves[name] for name in names], ax)
     subject = "answer" if len(names) > 1 else style.short(names[0], 22)
     measure = (
         f"Mean {subject}" if not are_shares else "Mean probability" + f" of {subject}" * (len(names) == 1)
@@ -106,8 +82,35 @@ def dependence(
         ax, f"The effect of {style.short(found['column'], 30)}", style.short(found["column"], 50), measure
     )
     if len(names) > 1:
-        style.legend(ax, entries, below=True)
+        style.legend(ax, list(zip(lines, style.distinct_names(names, 22), strict=True)), below=True)
     return ax
+
+
+def _draw_curves(found: dict[str, Any], curves: list[np.ndarray], ax: Axes | None) -> tuple[Axes, list[Any]]:
+    """Over numbers or dates to scale, and else over named places. Only categories are not joined."""
+    values, kind, count = found["grid_values"], found["type"], len(curves)
+    to_scale, is_joined = kind in ("number", "date"), kind in ("number", "date", "time")
+    ax = style.axes_for(ax, (style.SIZE[0], style.SIZE[1] + 0.4 * (count > 1)), "both" if to_scale else "y")
+    places = (
+        np.array(values, "datetime64" if kind == "date" else float) if to_scale else np.arange(len(values))
+    )
+    lines = []
+    for at, (curve, look) in enumerate(zip(curves, style.point_styles(count), strict=True)):
+        if is_joined:
+            lines += ax.plot(places, curve, linewidth=2, markersize=3.5, **look)
+        else:
+            lines += ax.plot(places + (at - (count - 1) / 2) * 0.1, curve, linestyle="", markersize=7, **look)
+    style.amounts(ax.yaxis)
+    if kind == "date":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    elif to_scale:
+        style.amounts(ax.xaxis)
+    else:
+        levels = style.distinct_names([value or "(blank)" for value in values], 16)
+        style.name_ticks(ax.xaxis, levels, **style.slanted(levels, 52))
+        ax.set_xlim(-0.5, len(values) - 0.5)
+    return ax, list(lines)
 
 
 def _measured(estimator: Any, X: Any, column: str | int | None) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from ranvier.workflows.trials import quietly
 
 Columns = Sequence[str | int] | str | int | None
 
-_MARGIN = 0.08
 _SIDES = (48, 256)
 _MOST_VALUES = 4_000_000  # in the grid, over all columns
 _TYPICAL_OF_ROWS = 1000
@@ -34,7 +33,7 @@ class Plane:
     is_slice: bool  # The model has other columns too.
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, wanted: Columns, margin: float = _MARGIN) -> "Plane":
+    def of(cls, estimator: Any, X: Any, wanted: Columns, margin: float) -> "Plane":
         """Without `wanted` columns, over the first two that hold numbers, or else the only one."""
         columns = input_columns(estimator, X)
         chosen = _numeric_columns(X, columns, wanted)
@@ -55,9 +54,8 @@ class Plane:
         if values is None:
             values = chosen if question.flags else chosen[:, None] == np.arange(len(question.labels))
         shape = [len(steps) for steps in self.steps]
-        return values.astype(float).reshape(*shape, -1), None if chosen is None else chosen.reshape(
-            *shape, -1
-        )
+        chosen = None if chosen is None else chosen.reshape(*shape, -1)
+        return values.astype(float).reshape(*shape, -1), chosen
 
     @property
     def extent(self) -> Any:

@@ -93,9 +93,8 @@ def draw_regions(ax: Axes, scene: Scene, values: np.ndarray, chosen: np.ndarray)
     question, plane, chosen = scene.question, scene.plane, chosen[..., 0]
     n_classes = len(question.labels)
     colours = to_rgba_array([look["color"] for look in style.point_styles(n_classes)])[chosen]
-    sureness = (np.take_along_axis(values, chosen[..., None], -1)[..., 0] - 1 / n_classes) / (
-        1 - 1 / n_classes
-    )
+    given = np.take_along_axis(values, chosen[..., None], -1)[..., 0]
+    sureness = (given - 1 / n_classes) / (1 - 1 / n_classes)
     colours[..., 3] = 0.12 + 0.2 * (8 * sureness.clip(0, 1)).round() / 8  # Few shades make a small file.
     drawn: list[Artist] = [
         ax.imshow(colours, extent=plane.extent, origin="lower", aspect="auto", interpolation="none")
@@ -160,11 +159,8 @@ def surface(
 def set_out_heights(scene: Scene, at: int, heights: np.ndarray, ax: Axes | None) -> tuple[Axes, np.ndarray]:
     """All of `surface` but the surface, which `heights` give the scale of. With the contours' levels."""
     plane, subject, (points, truth) = scene.plane, _subject(scene.question, at), _known_points(scene, at)
-    ends = (
-        [0, 1]
-        if scene.question.has_classes
-        else [each(np.append(heights, truth)) for each in (np.min, np.max)]
-    )
+    shown = np.append(heights, truth)
+    ends = [0, 1] if scene.question.has_classes else [shown.min(), shown.max()]
     levels = np.asarray(MaxNLocator(14).tick_values(*ends))
     if len(plane.names) == 1:
         ax = style.axes_for(ax)

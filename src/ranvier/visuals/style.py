@@ -37,8 +37,8 @@ BLUES = LinearSegmentedColormap.from_list("blues", ["#FFFFFF", "#8CC3E6", BLUE, 
 REDS = LinearSegmentedColormap.from_list("reds", ["#FFFFFF", "#F2B184", RED, "#8F3F00"])
 SIGNED = LinearSegmentedColormap.from_list("signed", [RED, "#FFFFFF", BLUE])
 SIZE = (5.2, 3.7)  # inches, at which the text can still be read on a phone
-MOST_POINTS = 3000
 
+_MOST_POINTS = 3000
 _MARKERS = "osD^v<>PX*"
 _DASHES = ("-", "--", "-.", ":")
 # For scripts that Matplotlib's own font lacks, under the names that macOS, Windows and Linux have.
@@ -112,6 +112,11 @@ def _around_difference(name: str, alike: set[str], room: int) -> str:
     shared = next(at for at, letters in enumerate(zip_longest(*alike)) if len(set(letters)) > 1)
     start = max(shared - width // 2, head)
     return f"{name[:head]}...{name[start : start + width]}" + "..." * (start + width < len(name))
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves a name such as R2 as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def round_name(solver: str) -> str:
@@ -230,7 +235,7 @@ def line_styles() -> list[dict[str, Any]]:
     return [{"color": colour, "linestyle": dashes} for dashes, colour in product(_DASHES, COLOURS)]
 
 
-def some(count: int, most: int = MOST_POINTS) -> np.ndarray:
+def some(count: int, most: int = _MOST_POINTS) -> np.ndarray:
     """The places of all of `count` things, or of the same random `most` each time."""
     if count <= most:
         return np.arange(count)

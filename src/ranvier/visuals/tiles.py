@@ -110,17 +110,13 @@ def mistakes(source: Any, images: Any, y: Any = None, *, top: int = 15, ax: Axes
 def _as_picture(image: np.ndarray) -> np.ndarray:
     """Red, green and blue from 0 to 1. Grey is drawn as it is stored, with its lowest value black."""
     if image.ndim == 1:
-        image = image.reshape(_square(image.size, "Give images as (n, height, width)."))
+        if (side := math.isqrt(image.size)) ** 2 != image.size:
+            raise InputError(f"{image.size:,} values make no square. Give images as (n, height, width).")
+        image = image.reshape(side, side)
     step = -(-max(image.shape[:2]) // _MOST_PIXELS)
     image = np.atleast_3d(image[::step, ::step]).astype(float)
     image = image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
     return (image - image.min()) / (np.ptp(image) or 1)
-
-
-def _square(size: int, remedy: str) -> tuple[int, int]:
-    if (side := math.isqrt(size)) ** 2 != size:
-        raise InputError(f"{size:,} values make no square. {remedy}")
-    return side, side
 
 
 def recall(memory: Any, probes: Any, *, shape: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
@@ -164,10 +160,8 @@ def _draw_tiles(
     headings: Sequence[str] = (),
 ) -> Axes:
     """Each tile is fitted into a unit square, with room below it for a caption."""
-    down, n_lines = (
-        max(-(-len(tiles) // across), 1),
-        max((text.count("\n") + 1 for text in captions), default=0),
-    )
+    down = max(-(-len(tiles) // across), 1)
+    n_lines = max((text.count("\n") + 1 for text in captions), default=0)
     inches = min(style.SIZE[0] / (1.14 * across + bool(headings)), 1.3)
     pitch = 1.14 + 0.16 * n_lines / inches
     ax = style.axes_for(ax, (style.SIZE[0], 0.5 + down * pitch * inches), grid=None)

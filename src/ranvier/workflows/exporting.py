@@ -10,7 +10,8 @@ import numpy as np
 
 from ranvier.committee import Committee
 from ranvier.errors import InputError
-from ranvier.formats.exporting.c_header import prefix_for, write_header, write_vectors
+from ranvier.formats.exporting.c_header import prefix_for, write_header
+from ranvier.formats.exporting.c_vectors import write_vectors
 from ranvier.formats.exporting.equations import write_equations
 from ranvier.formats.exporting.integers import Quantised, require_dense
 from ranvier.formats.exporting.interface import interface_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from ranvier.formats.exporting import graph
 from ranvier.formats.exporting.c_library import FLOATS, Dialect
-from ranvier.formats.exporting.c_memory import Memory
+from ranvier.formats.exporting.c_memory import Layout
 from ranvier.formats.exporting.definitions import definition_of
 from ranvier.formats.exporting.graph import Node
 from ranvier.formats.exporting.naming import Names
@@ -70,6 +70,10 @@ def narrowest(values: np.ndarray) -> np.ndarray:
     )
 
 
+def prefixed(code: str, prefix: str) -> str:
+    return code.replace("@@", f"{prefix.upper()}_").replace("@", f"{prefix}_")
+
+
 class Source:
     """The C in the making. It holds nothing of the user's, so `@` can stand for the prefix."""
 
@@ -77,6 +81,7 @@ class Source:
         self.tables: dict[str, np.ndarray] = {}
         self.helpers: dict[str, str] = {}  # each after those that it calls
         self.operations = Counter[str]()  # how often each stands in the code
+        self.work_bytes = 0  # of the function that needs most
         self._names = Names()
         self._known: dict[tuple[str, bytes], str] = {}
 
@@ -105,11 +110,11 @@ class Body:
     """The statements that fill `outputs` from `inputs`, with the help of `work`."""
 
     def __init__(self, result: Node, source: Source, dialect: Dialect) -> None:
-        self._source, self._dialect, self._memory = source, dialect, Memory(result)
+        self._source, self._dialect, self._layout = source, dialect, Layout(result)
         self._sparse = self._choose_sparse()
         self.window_size = 0
-        self.work_size = self._memory.size
-        self.lines = [line for step in self._memory.steps for line in self._step(step)]
+        self.work_size = self._layout.size
+        self.lines = [line for step in self._layout.steps for line in self._step(step)]
 
     def _stored(self, values: np.ndarray, integers: type | None = None) -> np.ndarray:
         if self._dialect is FLOATS:
@@ -117,7 +122,7 @@ class Body:
         return values.astype(integers) if integers else narrowest(values)
 
     def _choose_sparse(self) -> dict[Node, Sparse]:
-        layers = [step for step in self._memory.steps if isinstance(step, graph.Product | graph.Convolve)]
+        layers = [step for step in self._layout.steps if isinstance(step, graph.Product | graph.Convolve)]
         matrices = [self._stored(layer.weights, np.int8) for layer in layers]
         packed = list(map(Sparse.of, matrices))
         saved = np.array(
@@ -131,9 +136,9 @@ class Body:
     def _step(self, node: Node) -> Iterator[str]:
         match node:
             case graph.Join():
-                array, offset = self._memory.place_of(node)
+                array, offset = self._layout.place_of(node)
                 for part in node.sources:
-                    if not self._memory.is_kept(part) or self._memory.place_of(part) != (array, offset):
+                    if not self._layout.is_kept(part) or self._layout.place_of(part) != (array, offset):
                         yield from self._fill(_element(array, offset, _counter(part)), part, None)
                     offset += part.size
             case graph.Product():
@@ -143,7 +148,7 @@ class Body:
             case graph.Reduce():
                 yield from self._reduce(node)
             case _:
-                yield from self._fill(_element(*self._memory.place_of(node), _counter(node)), node, node)
+                yield from self._fill(_element(*self._layout.place_of(node), _counter(node)), node, node)
 
     def _fill(self, target: str, node: Node, step: Node | None) -> Iterator[str]:
         steps, value = _Expression(self, step).of(node)
@@ -166,7 +171,7 @@ class Body:
         head = f"int i = 0; i < {count}; ++i"
         if size > 1:
             head = f"int i = 0, j = 0; i < {count}; ++i, j = j < {size - 1} ? j + 1 : 0"
-        total = _element(*self._memory.place_of(node), "j" if size > 1 else "0")
+        total = _element(*self._layout.place_of(node), "j" if size > 1 else "0")
         merged = _bare(self.operation(node.function, [total, "x"]))
         steps += [f"const {self._dialect.value} x = {value};", f"{total} = i < {size} ? x : {merged};"]
         yield from self._loop(head, steps)
@@ -217,11 +222,11 @@ class Body:
     def place_of(self, node: Node) -> tuple[str, int]:
         if isinstance(node, graph.Constant):
             return self._source.table(node.name or "table", self._stored(node.values)), 0
-        return ("inputs", 0) if isinstance(node, graph.Input) else self._memory.place_of(node)
+        return ("inputs", 0) if isinstance(node, graph.Input) else self._layout.place_of(node)
 
     def is_computed_in(self, step: Node | None, node: Node) -> bool:
         return not isinstance(node, graph.Input | graph.Constant) and (
-            node is step or not self._memory.is_kept(node)
+            node is step or not self._layout.is_kept(node)
         )
 
     def read(self, node: Node, index: str) -> str:

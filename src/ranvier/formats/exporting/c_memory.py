@@ -16,13 +16,13 @@ class _Buffer:
     start: int = 0
 
 
-class Memory:
+class Layout:
     """Each of `steps` is a loop or a call that fills one vector. Their buffers share `size` values."""
 
     def __init__(self, result: Node) -> None:
         nodes = graph.in_order(result)
         self._loops = _loops(nodes)
-        self.steps = [node for node in nodes if self._loops.get(node) == {node}]
+        self.steps = list(filter(self.is_kept, nodes))
         self._outputs = _Buffer(result.size)
         self._homes = {result: (self._outputs, 0)}
         for join in (node for node in reversed(self.steps) if isinstance(node, graph.Join)):

@@ -49,7 +49,7 @@ class Footprint(NamedTuple):
         return self.work + self.stack
 
 
-def footprint(source: Source, work: int) -> Footprint:
+def footprint(source: Source) -> Footprint:
     code = _ENTRY + sum(_OPERATIONS.get(name, _ANY_OPERATION) * n for name, n in source.operations.items())
     code += sum(_HELPERS.get(name, 0) for name in source.helpers)
     needs = {*+source.operations, *source.helpers}
@@ -58,4 +58,5 @@ def footprint(source: Source, work: int) -> Footprint:
         sum(size for users, size in sizes.items() if needs.intersection(users))
         for sizes in (_ROUTINES, _FRAMES)
     )
-    return Footprint(sum(table.nbytes for table in source.tables.values()), code, library, work, stack)
+    constants = sum(table.nbytes for table in source.tables.values())
+    return Footprint(constants, code, library, source.work_bytes, stack)

@@ -66,7 +66,7 @@ def write_equations(program: Program) -> str:
     writer = _Writer(names, inputs)
     body = list(writer.statements(program.result, outputs))
     lines += [*(f"\n{text}" for text in writer.functions.values()), *body]
-    if isinstance(classes := program.decoder, Classes) and classes.binary:
+    if (classes := program.classes) and classes.binary:
         answer = program.output_names()[classes.positive]
         lines.append(
             one_line(f"# The answer is {answer} where {outputs[classes.positive]} > {classes.threshold}.")

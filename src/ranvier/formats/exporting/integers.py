@@ -46,9 +46,8 @@ class Quantised:
     inputs: list[tuple[str, int | None]]  # each integer input's name, and for a number its power of ten
     takes_fields: bool  # The integer inputs are the parts of dates or a formula's terms, not the columns.
     target_scales: tuple[int, ...] = ()  # powers of ten, if the scores are the targets themselves
-    cuts: tuple[
-        int, ...
-    ] = ()  # where a score, or the lead of the second, tells the class: each one's highest
+    # Where one score, or the lead of the second, tells the class: the highest of each class but the last.
+    cuts: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, program: Program, rows: np.ndarray, others: np.ndarray) -> "Quantised":

@@ -59,12 +59,17 @@ class Program:
     def decoder(self) -> Decoder:
         return self.model.decoder
 
+    @property
+    def classes(self) -> Classes | None:
+        """The decoder, if the answer is one of its classes."""
+        decoder = self.decoder
+        return decoder if isinstance(decoder, Classes) and not decoder.multilabel else None
+
     def output_names(self) -> list[str]:
         """Of the classes or targets."""
-        decoder = self.decoder
-        if isinstance(decoder, Classes) and not decoder.multilabel:
-            return list(map(str, decoder.labels.tolist()))
-        return list(decoder.names or target_names(decoder.n_outputs))
+        if classes := self.classes:
+            return list(map(str, classes.labels.tolist()))
+        return list(self.decoder.names or target_names(self.decoder.n_outputs))
 
 
 def _require_float32_columns(model: Model | Committee, encoding: Encoding) -> None:
