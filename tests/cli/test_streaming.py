@@ -14,7 +14,7 @@ import pytest
 
 from ranvier import limits, load
 from ranvier.data.reading import delimited
-from ranvier.engine.runner import Learner
+from ranvier.engine.runner import Optimiser
 
 N, WINDOW = 4000, 500
 MLP = "--hidden 16 --epochs 12"
@@ -49,19 +49,19 @@ def with_cells(frame, **cells):
 @pytest.fixture
 def steps(monkeypatch):
     """The targets and weights of the rows given to the engine, call by call, in their order."""
-    calls, train, start = [], Learner.train, Learner.__init__
+    calls, train, start = [], Optimiser.train, Optimiser.__init__
 
-    def remember(learner, plan, examples, *more):
-        learner.examples = examples
-        start(learner, plan, examples, *more)
+    def remember(optimiser, plan, examples, *more):
+        optimiser.examples = examples
+        start(optimiser, plan, examples, *more)
 
-    def record(learner, order, *more):
-        weights = learner.examples.weights
-        calls.append((learner.examples.targets[order, 0], None if weights is None else weights[order]))
-        return train(learner, order, *more)
+    def record(optimiser, order, *more):
+        weights = optimiser.examples.weights
+        calls.append((optimiser.examples.targets[order, 0], None if weights is None else weights[order]))
+        return train(optimiser, order, *more)
 
-    monkeypatch.setattr(Learner, "__init__", remember)
-    monkeypatch.setattr(Learner, "train", record)
+    monkeypatch.setattr(Optimiser, "__init__", remember)
+    monkeypatch.setattr(Optimiser, "train", record)
     return calls
 
 

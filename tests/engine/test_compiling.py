@@ -40,16 +40,17 @@ print(len(compiled.buffer))
 """
 REGISTERS_OF_A_PRODUCT = """
 import re, numba
-from ranvier.engine.matmul import product
+from ranvier.engine.matmul import multiply
 from ranvier.engine.pointers import start_of
+from ranvier.engine.tile import Product
 
 @numba.njit("void(float32[::1], int64)")
 def square(matrix, n):
     at = start_of(matrix)
-    product(at, n, 1, at, at, 0, at, n, n, n, n)
+    multiply(Product(at, n, 1, at, at, 0, at, n, n, n, n))
 
 (assembly,) = square.inspect_asm().values()  # It is never run, so this processor need not have them.
-print(*set(re.findall(r"(?:mul|fmadd\\d+)ps.*%(.mm)", assembly)))
+print(max(re.findall(r"(?:mul|fmadd\\d+)ps.*%(.mm)", assembly)))
 """
 SIDE_BY_SIDE = """
 import numpy as np

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from ranvier.engine.codes import Loss, Rule
 from ranvier.engine.examples import Examples, Inputs
-from ranvier.engine.runner import Learner, Update
+from ranvier.engine.runner import Optimiser, Update
 from ranvier.errors import InputError
 from ranvier.network.layers import Dense, Embedding
 from ranvier.network.network import Architecture, Network
@@ -55,7 +55,7 @@ def test_values_and_gradients(seed, dtype, tolerance):
     def total(flat):
         return ((by_hand(architecture, flat, X) - examples.targets) ** 2).sum() / 2
 
-    _, gradient = Learner(network.plan, examples, Update(Rule.accumulate)).gradient(flat, np.arange(len(X)))
+    _, gradient = Optimiser(network.plan, examples, Update(Rule.accumulate)).gradient(flat, np.arange(len(X)))
     for matrix in range(len(architecture.shapes)):
         direction = np.zeros_like(flat)
         part = architecture.matrices(direction)[matrix]
@@ -71,10 +71,12 @@ def test_threads_do_not_change_the_weights(seed):
     network, examples, X = setting(seed, np.float32, n_rows=6000)
 
     def train(n_jobs):
-        learner = Learner(network.plan, examples, Update(Rule.adam, 0, 0.9, 0.95, 1e-8, 0.1), 1500, n_jobs)
-        learner.load(network.weights)
-        learner.train(np.arange(len(X)), np.full(4, 0.01), 0, 0)
-        return network.plan.flatten(learner.planes[0])
+        optimiser = Optimiser(
+            network.plan, examples, Update(Rule.adam, 0, 0.9, 0.95, 1e-8, 0.1), 1500, n_jobs
+        )
+        optimiser.load(network.weights)
+        optimiser.train(np.arange(len(X)), np.full(4, 0.01), 0, 0)
+        return network.plan.flatten(optimiser.planes[0])
 
     np.testing.assert_array_equal(train(1), train(2))
 
@@ -84,11 +86,11 @@ def test_a_pace_multiplies_a_weights_step():
     paces = np.random.default_rng(0).choice([0, 0.1, 6], network.weights.size)
 
     def change(paces):
-        learner = Learner(network.plan, examples, Update(Rule.adam, 0, 0.9, 0.95, 1e-8, 0.1), len(X))
-        learner.load(network.weights)
-        learner.set_paces(paces)
-        learner.train(np.arange(len(X)), np.full(1, 0.01), 0, 0)
-        return network.plan.flatten(learner.planes[0]) - network.weights
+        optimiser = Optimiser(network.plan, examples, Update(Rule.adam, 0, 0.9, 0.95, 1e-8, 0.1), len(X))
+        optimiser.load(network.weights)
+        optimiser.set_paces(paces)
+        optimiser.train(np.arange(len(X)), np.full(1, 0.01), 0, 0)
+        return network.plan.flatten(optimiser.planes[0]) - network.weights
 
     np.testing.assert_allclose(change(paces), paces * change(np.ones_like(paces)), atol=1e-12)
 

@@ -6,7 +6,7 @@ from scipy import sparse, special
 
 from ranvier.engine.codes import Activation, Loss, Rule
 from ranvier.engine.examples import Examples, Inputs
-from ranvier.engine.runner import Evaluator, Learner, Update
+from ranvier.engine.runner import Evaluator, Optimiser, Update
 from ranvier.network.layers import Dense
 from ranvier.network.network import Architecture, Network
 
@@ -92,8 +92,8 @@ def setting(sizes, activation, loss, n_rows, dtype=np.float64, compressed=False,
 
 
 def engine_gradient(network, examples):
-    learner = Learner(network.plan, examples, Update(Rule.accumulate))
-    return learner.gradient(network.weights, np.arange(examples.inputs.shape[0]))
+    optimiser = Optimiser(network.plan, examples, Update(Rule.accumulate))
+    return optimiser.gradient(network.weights, np.arange(examples.inputs.shape[0]))
 
 
 def test_every_choice_has_an_oracle():

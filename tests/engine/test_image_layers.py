@@ -10,7 +10,7 @@ from scipy import signal, special
 
 from ranvier.engine.codes import Loss, Rule
 from ranvier.engine.examples import Examples, Inputs, Pixels
-from ranvier.engine.runner import Learner, Update
+from ranvier.engine.runner import Optimiser, Update
 from ranvier.errors import InputError
 from ranvier.network.image_layers import AveragePool, Convolution, MaxPool
 from ranvier.network.layers import Dense, Embedding
@@ -91,8 +91,8 @@ def test_values_and_gradients(case, dtype, tolerance):
         *_, outputs = layers_by_hand(architecture, flat, images)
         return ((outputs - examples.targets) ** 2).sum() / 2
 
-    learner = Learner(network.plan, examples, Update(Rule.accumulate), batch=17)
-    _, gradient = learner.gradient(flat, np.arange(len(images)))
+    optimiser = Optimiser(network.plan, examples, Update(Rule.accumulate), batch=17)
+    _, gradient = optimiser.gradient(flat, np.arange(len(images)))
     for matrix in range(len(architecture.shapes)):
         direction = np.zeros_like(flat)
         part = architecture.matrices(direction)[matrix]
@@ -107,12 +107,12 @@ def test_steps_follow_the_gradient_and_spare_the_biases(case):
     network, examples, images = setting(case, np.float64, n_images=300)
     rows, expected = np.arange(len(images)), network.weights
     for _ in range(3):
-        _, gradient = Learner(network.plan, examples, Update(Rule.accumulate)).gradient(expected, rows)
+        _, gradient = Optimiser(network.plan, examples, Update(Rule.accumulate)).gradient(expected, rows)
         expected = expected - 0.1 * (gradient + 5 * expected * network.architecture.penalised()) / rows.size
-    learner = Learner(network.plan, examples, Update(Rule.momentum, penalty=5), rows.size)
-    learner.load(network.weights)
-    learner.train(np.tile(rows, 3), np.full(3, 0.1), 0, 0)
-    np.testing.assert_allclose(network.plan.flatten(learner.planes[0]), expected, atol=1e-12)
+    optimiser = Optimiser(network.plan, examples, Update(Rule.momentum, penalty=5), rows.size)
+    optimiser.load(network.weights)
+    optimiser.train(np.tile(rows, 3), np.full(3, 0.1), 0, 0)
+    np.testing.assert_allclose(network.plan.flatten(optimiser.planes[0]), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("batch", [30, 600])
@@ -124,10 +124,10 @@ def test_threads_do_not_change_the_weights_under_dropout_and_distortion(batch):
     def train(n_jobs, architecture=architecture, distortion=(0.1, 10, 0.1, 0.05, 1)):
         inputs = examples.inputs._replace(pixels=examples.inputs.pixels._replace(distortion=distortion))
         plan, update = architecture.plan(network.dtype), Update(Rule.adam, 0, 0.9, 0.95, 1e-8, 0.1)
-        learner = Learner(plan, examples._replace(inputs=inputs), update, batch, n_jobs)
-        learner.load(network.weights)
-        learner.train(np.arange(len(images)), np.full(-(-len(images) // batch), 0.01), 0, 0)
-        return plan.flatten(learner.planes[0])
+        optimiser = Optimiser(plan, examples._replace(inputs=inputs), update, batch, n_jobs)
+        optimiser.load(network.weights)
+        optimiser.train(np.arange(len(images)), np.full(-(-len(images) // batch), 0.01), 0, 0)
+        return plan.flatten(optimiser.planes[0])
 
     np.testing.assert_array_equal(alone := train(1), train(2))
     assert not np.allclose(alone, train(1, distortion=()))

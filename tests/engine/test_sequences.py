@@ -8,7 +8,7 @@ from scipy.special import expit, log_softmax
 from ranvier.engine import sequence_sweeper
 from ranvier.engine.codes import Loss, Rule
 from ranvier.engine.examples import Examples, Inputs, Sequences
-from ranvier.engine.runner import Evaluator, Learner, Update
+from ranvier.engine.runner import Evaluator, Optimiser, Update
 from ranvier.network.layers import Dense, Recurrent
 from ranvier.network.network import Architecture, Network
 
@@ -81,8 +81,8 @@ def plain_loss(architecture, weights, examples, starts=None):
 
 
 def gradient_of(network, examples, batch=None):
-    learner = Learner(network.plan, examples, Update(Rule.accumulate), batch)
-    return learner.gradient(network.weights, np.arange(examples.inputs.n_examples))
+    optimiser = Optimiser(network.plan, examples, Update(Rule.accumulate), batch)
+    return optimiser.gradient(network.weights, np.arange(examples.inputs.n_examples))
 
 
 def assert_is_gradient(gradient, network, loss):
@@ -184,24 +184,24 @@ def test_pieces_start_as_the_piece_before_them_ended(cell):
 @cells
 def test_the_gradient_is_exact_for_the_noise_drawn_and_predictions_have_none(cell):
     network, examples = setting(cell, n=20, noise=0.3)
-    learner = Learner(network.plan, examples, Update(Rule.accumulate), 20)
+    optimiser = Optimiser(network.plan, examples, Update(Rule.accumulate), 20)
 
     def loss(weights):
-        learner.load(weights)
-        return learner.train(np.arange(20), np.zeros(1), 0, seed=5).sum()
+        optimiser.load(weights)
+        return optimiser.train(np.arange(20), np.zeros(1), 0, seed=5).sum()
 
     assert loss(network.weights) != pytest.approx(plain_loss(network.architecture, network.weights, examples))
-    assert_is_gradient(network.plan.flatten(learner.planes[1]), network, loss)
+    assert_is_gradient(network.plan.flatten(optimiser.planes[1]), network, loss)
     expected = plain_outputs(network.architecture, network.weights, examples.inputs)
     np.testing.assert_allclose(network.outputs(examples.inputs), expected, atol=1e-12)
 
 
 def train(network, examples, update, batch, epochs=1, n_jobs=None):
-    learner, n = Learner(network.plan, examples, update, batch, n_jobs), examples.inputs.n_examples
-    learner.load(network.weights)
+    optimiser, n = Optimiser(network.plan, examples, update, batch, n_jobs), examples.inputs.n_examples
+    optimiser.load(network.weights)
     rates = np.full(-(-n // batch), 0.01)
-    losses = [learner.train(np.arange(n), rates, epoch * rates.size, 0) for epoch in range(epochs)]
-    return network.plan.flatten(learner.planes[0]), losses[-1]
+    losses = [optimiser.train(np.arange(n), rates, epoch * rates.size, 0) for epoch in range(epochs)]
+    return network.plan.flatten(optimiser.planes[0]), losses[-1]
 
 
 @cells

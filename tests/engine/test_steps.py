@@ -14,7 +14,7 @@ from ranvier.engine.codes import Loss, Rule
 from ranvier.engine.examples import Examples, Inputs
 from ranvier.engine.host import TRIPLE
 from ranvier.engine.randomness import shuffled
-from ranvier.engine.runner import Learner, Update
+from ranvier.engine.runner import Optimiser, Update
 from ranvier.network.initialise import random_network
 from ranvier.network.layers import Dense
 from ranvier.network.network import Architecture, Network
@@ -32,12 +32,12 @@ def setting(sizes, n_rows, dtype, dropout=0.0, compressed=False):
 
 
 def train(network, examples, update, batch, rates, frozen=None):
-    learner = Learner(network.plan, examples, update, batch)
-    learner.load(network.weights)
+    optimiser = Optimiser(network.plan, examples, update, batch)
+    optimiser.load(network.weights)
     if frozen is not None:
-        learner.set_paces(~frozen)
-    losses = learner.train(np.arange(examples.inputs.shape[0]), rates, first_step=0, seed=7)
-    return network.plan.flatten(learner.planes[0]), losses
+        optimiser.set_paces(~frozen)
+    losses = optimiser.train(np.arange(examples.inputs.shape[0]), rates, first_step=0, seed=7)
+    return network.plan.flatten(optimiser.planes[0]), losses
 
 
 @pytest.mark.parametrize("batch", [1, 7, 30])
@@ -49,7 +49,7 @@ def test_rules_follow_their_formulas(rule, batch):
     free = np.arange(network.weights.size) % 5 > 0
     trained, _ = train(network, examples, Update(rule, 0.2, 0.8, 0.9, 1e-6, 0.3), batch, rates, ~free)
 
-    gradients = Learner(network.plan, examples, Update(Rule.accumulate))
+    gradients = Optimiser(network.plan, examples, Update(Rule.accumulate))
     weights, penalised, mean, square = network.weights, network.architecture.penalised(), 0, 0
     for count, (start, rate) in enumerate(zip(starts, rates, strict=True), 1):
         rows = np.arange(start, min(start + batch, 30))
@@ -117,12 +117,12 @@ def test_denormals_are_flushed_while_training_and_only_then():
     """On x86 each one costs a hundred cycles, and moments decay into them wherever an input stays zero."""
     network, examples = setting((3, 4, 2), 1000, np.float32)
     examples = examples._replace(inputs=Inputs.dense(np.float32(np.arange(3000).reshape(-1, 3) < 3)))
-    learner = Learner(network.plan, examples, Update(Rule.adam, 0, 0.9, 0.9, 1e-8), 1)
-    learner.load(network.weights)
-    learner.train(np.arange(1000), np.full(1000, 1e-3), 0, 0)
+    optimiser = Optimiser(network.plan, examples, Update(Rule.adam, 0, 0.9, 0.9, 1e-8), 1)
+    optimiser.load(network.weights)
+    optimiser.train(np.arange(1000), np.full(1000, 1e-3), 0, 0)
     tiny = np.finfo(np.float32).tiny
     if TRIPLE.startswith("x86"):
-        assert not ((learner.planes != 0) & (abs(learner.planes) < tiny)).any()
+        assert not ((optimiser.planes != 0) & (abs(optimiser.planes) < tiny)).any()
     assert np.array([tiny]) / 4 > 0
 
 

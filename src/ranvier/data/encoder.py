@@ -21,9 +21,10 @@ from ranvier.errors import DataWarning, InputError
 if TYPE_CHECKING:
     from ranvier.engine.answerer import Encoding
 
-# Skipping zeros is quicker when there are this many inputs, of which at most this share is filled.
+# Sparse storage is quicker when there are this many inputs, of which at most the first share is filled.
+# Up to the second it is used where categories would make the inputs far larger than the table.
 _SPARSE_FROM_WIDTH = 64
-_SPARSE_BELOW_SHARE = 0.3
+_SPARSE_BELOW_SHARE, _SPREAD_SPARSE_BELOW_SHARE = 0.04, 0.3
 # A value is far out when it lies this many times the training range beyond it. A rarely filled
 # column shows little of its range in training.
 _FAR_OUT = 5
@@ -234,9 +235,10 @@ class Encoder:
         if self.kept is not None:
             return self._encode_kept(raw, dtype, n_jobs)
         seen, width = np.zeros(self._levels.size, np.int64), self.n_inputs
+        share = _SPREAD_SPARSE_BELOW_SHARE if width > 2 * seen.size else _SPARSE_BELOW_SHARE
         if is_sparse(raw.values):
             inputs = self._encode_sparse(raw.values, dtype, seen)
-        elif width >= _SPARSE_FROM_WIDTH and self._filled_per_row < _SPARSE_BELOW_SHARE * width:
+        elif width >= _SPARSE_FROM_WIDTH and self._filled_per_row < share * width:
             inputs = self._compress_rows(raw, dtype, seen, n_jobs)
         else:
             inputs = self._encode_rows(raw, dtype, seen, n_jobs)

@@ -36,6 +36,8 @@ _PARTS, _FULL_VECTOR = 16, 16
 _COST_PER_ROW, _COST_PER_VALUE = 300, 30
 # Below this share of filled inputs, skipping the others beats turning them.
 _SPARSE_BELOW_SHARE = 0.3
+# So does skipping the zeros that ReLU leaves, in a layer wider than this.
+_MOST_TURNED_VECTORS = 4
 
 
 class Encoding(NamedTuple):
@@ -92,7 +94,6 @@ class Answerer:
         self._model = model = np.zeros(1, MODEL)
         self._address = self._keep(model)
         model["members"], model["n_members"] = self._keep(np.array(programs, PROGRAM)), len(members)
-        model["widest"] = max(plan.input.stride, *(member.plan.widest for member in members))
         model["row_size"], model["outputs"], model["width"] = row_size, outputs, self.width
         for name in ("rule", "link", "nudge", "positive", "threshold"):
             model[name] = getattr(decoding, name)
@@ -190,8 +191,10 @@ def _turned_steps(plan: Plan, sparse: bool) -> tuple[np.ndarray, int]:
     operations, kinds = plan.operations, plan.operations["kind"]
     products = np.flatnonzero(kinds == DENSE)
     products = products[products > np.flatnonzero((kinds != DENSE) & (kinds != ACTIVATE)).max(initial=-1)]
-    if sparse:
-        products = products[operations["source"][products] != INPUT]
+    rectified = np.roll((kinds == ACTIVATE) & (operations["activation"] == Activation.relu), 1)
+    is_wide = operations["units"] > _MOST_TURNED_VECTORS * plan.lanes
+    skips = np.where(operations["source"] == INPUT, sparse, rectified & is_wide)
+    products = products[products > np.flatnonzero(skips & (kinds == DENSE)).max(initial=-1)]
     if not products.size or not operations["has_bias"][kinds == DENSE].all():  # Skips feed rows.
         return operations, plan.row_size
     first = products[0]

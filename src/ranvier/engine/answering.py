@@ -12,14 +12,17 @@ import numpy as np
 from ranvier.engine import embedding, ends
 from ranvier.engine.activations import activate
 from ranvier.engine.codes import Activation
+from ranvier.engine.columns import placed
 from ranvier.engine.host import CACHE_LINE
 from ranvier.engine.jit import INTEGER, entry, fused, kernel, reads, writes
 from ranvier.engine.machine import flush_denormals, restore_mode
-from ranvier.engine.matmul import clear, sparse_product, transpose_strip
+from ranvier.engine.matmul import multiply
 from ranvier.engine.plan import ACTIVATE, DENSE, INPUT, OPERATION, TAKE_MAPS
 from ranvier.engine.pointers import Pointer, pointer_at, start_of
+from ranvier.engine.rows import clear, transpose_strip
 from ranvier.engine.simd import lanes_of
-from ranvier.engine.turned import gather_nonzeros, turned_layer
+from ranvier.engine.tile import Product
+from ranvier.engine.turned import turned_layer
 from ranvier.engine.work import FORWARD, Record
 
 BLOCK = 64
@@ -47,7 +50,6 @@ MODEL = np.dtype(
         ("n_flagged", np.int64),
         ("input_stride", np.int64),
         ("row_size", np.int64),  # of the largest member, turned copies included
-        ("widest", np.int64),
         ("members", np.int64),
         ("n_members", np.int64),
         ("rule", np.int64),
@@ -101,25 +103,20 @@ class Scratch(NamedTuple):
     inputs: Pointer
     fields: Pointer  # standardised, and still to be spread
     values: Pointer
-    nonzeros: Pointer  # of one row
     own: Pointer  # in float64, as are the next two: one member's scores
     totals: Pointer
     packed: Pointer  # raw rows whose values did not lie side by side
     numbers: Pointer  # 0, 1, 2 ...
-    indices: Pointer  # of the nonzeros
 
 
 @kernel
 def _spread(model: Record, raw: Pointer, fields: Pointer, inputs: Pointer) -> None:
-    """One row's categories and flags. A code of -1 sets no input."""
+    """One row's categories and flags."""
     places, is_code = pointer_at(model.places, np.int32), pointer_at(model.is_code, np.bool_)
     destinations, flagged = pointer_at(model.destinations, np.int32), pointer_at(model.flagged, np.int32)
     clear(inputs, model.input_stride)
     for field in range(model.fields):
-        value, place = fields[field], places[field]
-        if is_code[field]:
-            place += np.int32(max(value, 0))
-            value = np.float32(value >= 0)
+        value, place = placed(fields[field], places[field], is_code[field])
         if destinations[place] >= 0:
             inputs[destinations[place]] = value
     for flag in range(model.n_flagged):
@@ -129,16 +126,14 @@ def _spread(model: Record, raw: Pointer, fields: Pointer, inputs: Pointer) -> No
 
 
 @kernel
-def _step(work: Work, op: Record, count: int, numbers: Pointer, nonzeros: Pointer) -> None:
+def _step(work: Work, op: Record, count: int, numbers: Pointer) -> None:
     batch, weights, lanes = work.settings.batch, work.weights + op.weights, lanes_of(work.values)
     source = work.inputs if op.source == INPUT else work.values + op.source * batch
     target = work.values + op.target * batch
     if op.kind == DENSE:
-        for row in range(count):
-            found = gather_nonzeros(source + row * op.source_stride, op.inputs, nonzeros, work.indices)
-            sums = target + row * op.stride
-            start = weights + op.inputs * op.stride if op.has_bias else sums
-            sparse_product(nonzeros, work.indices, found, weights, op.stride, start, sums, op.units)
+        start, start_row = (weights + op.inputs * op.stride, 0) if op.has_bias else (target, op.stride)
+        operands = source, op.source_stride, 1, weights, start, start_row, target
+        multiply(Product(*operands, op.stride, count, op.inputs, op.units))
     elif op.kind == TURNED_DENSE:
         turned_layer(weights, op.stride, source, op.inputs, target, batch, op.units, op.activation == _RELU)
     elif op.kind == TURN:
@@ -176,18 +171,16 @@ def _lay_out(model: Record, n_rows: int, start: int, like: np.ndarray) -> tuple[
     """Divide up the memory from `start` on, and say where it ends."""
     many, lanes = n_rows >= _TURNED_FROM, lanes_of(start_of(like))
     batch = min(-(-n_rows // lanes) * lanes, BLOCK) if many else n_rows
-    line, listed = -(-batch // _DOUBLES) * _DOUBLES, model.widest + lanes
+    line = -(-batch // _DOUBLES) * _DOUBLES
     start += -start % CACHE_LINE
     inputs = pointer_at(start, like.dtype)
     values = inputs + batch * (model.input_stride + model.spread_stride)
-    start += like.itemsize * (batch * (model.input_stride + model.spread_stride + model.row_size) + listed)
+    start += like.itemsize * batch * (model.input_stride + model.spread_stride + model.row_size)
     own = pointer_at(start, np.float64)
     start += 8 * (2 * model.width * line + batch * model.fields)
-    numbers = pointer_at(start, np.int32)
-    floats = inputs, inputs + batch * model.input_stride, values, values + batch * model.row_size
+    floats = inputs, inputs + batch * model.input_stride, values
     doubles = own, own + model.width * line, own + 2 * model.width * line
-    scratch = Scratch(many, batch, line, *floats, *doubles, numbers, numbers + BLOCK)
-    return scratch, start + 4 * (BLOCK + listed)
+    return Scratch(many, batch, line, *floats, *doubles, pointer_at(start, np.int32)), start + 4 * BLOCK
 
 
 @fused
@@ -228,7 +221,7 @@ def _encode(model: Record, raw: Pointer, raw_row: int, count: int, scratch: Scra
 def work_of(program: Record, scratch: Scratch, inputs: Pointer, width: int, like: np.ndarray) -> Work:
     weights, tables = pointer_at(program.weights, like.dtype), pointer_at(program.tables, np.int32)
     settings, steps = Settings(scratch.batch, width, 0, FORWARD, 0.0), pointer_at(program.steps, OPERATION)
-    return Work(settings, steps, weights, tables, scratch.values, inputs, scratch.indices, scratch.indices)
+    return Work(settings, steps, weights, tables, scratch.values, inputs, scratch.numbers, scratch.numbers)
 
 
 @kernel
@@ -239,7 +232,7 @@ def estimate(model: Record, scratch: Scratch, count: int, like: np.ndarray) -> i
         program = pointer_at(model.members, PROGRAM)[2 * member + scratch.many]
         work = work_of(program, scratch, scratch.inputs, model.input_stride, like)
         for index in range(program.n_steps):
-            _step(work, work.operations[index], count, scratch.numbers, scratch.nonzeros)
+            _step(work, work.operations[index], count, scratch.numbers)
         tail = work.operations[program.n_steps - 1]
         scores = scratch.values + tail.target * batch
         unit_step, row_step = (batch, 1) if tail.kind < 0 else (1, tail.stride)

@@ -102,7 +102,7 @@ def standardise_entries(
 
 
 @kernel
-def _placed(value: Any, place: Any, is_code: bool) -> tuple[Any, Any]:
+def placed(value: Any, place: Any, is_code: bool) -> tuple[Any, Any]:
     """A number goes to its field's place. A category code puts a 1 that much further on, unless it is -1."""
     if is_code:
         place += np.int32(max(value, 0))
@@ -114,7 +114,7 @@ def _placed(value: Any, place: Any, is_code: bool) -> tuple[Any, Any]:
 def spread_rows(rows: np.ndarray, places: np.ndarray, is_code: np.ndarray, zeros: np.ndarray) -> None:
     for row in range(rows.shape[0]):
         for field in range(rows.shape[1]):
-            value, place = _placed(rows[row, field], places[field], is_code[field])
+            value, place = placed(rows[row, field], places[field], is_code[field])
             zeros[row, np.uint64(place)] = value
 
 
@@ -140,7 +140,7 @@ def compress_rows(
     at = np.uint64(starts[0])
     for row in range(rows.shape[0]):
         for field in range(rows.shape[1]):
-            value, place = _placed(rows[row, field], places[field], is_code[field])
+            value, place = placed(rows[row, field], places[field], is_code[field])
             values[at], indices[at] = value, place
             at += np.uint64(value != 0)
         starts[row + 1] = at

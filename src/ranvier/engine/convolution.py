@@ -3,9 +3,11 @@
 from ranvier.engine.codes import Rule
 from ranvier.engine.dense import reflect_rows, share
 from ranvier.engine.jit import kernel
-from ranvier.engine.matmul import TILE_ROWS, add_to, clear, gathered_product, product
+from ranvier.engine.matmul import gathered_product, multiply
 from ranvier.engine.pointers import Pointer
+from ranvier.engine.rows import add_to, clear
 from ranvier.engine.simd import Address, Index, emitted, lanes_of, loop
+from ranvier.engine.tile import TILE_ROWS, Product
 from ranvier.engine.updates import move
 from ranvier.engine.work import Record, Work
 
@@ -38,7 +40,7 @@ def add_gradient(
     clear(spare, (inputs + 1) * stride if op.copies else 0)
     gathered_product(source, rows, columns, deltas, units, out, stride, out, stride, inputs, op.runs, units)
     one, bias = work.zeros + work.settings.widest, out + inputs * stride
-    product(one, 0, 0, deltas, bias, 0, bias, units, 1, op.runs, units)
+    multiply(Product(one, 0, 0, deltas, bias, 0, bias, units, 1, op.runs, units))
     for copy in range(op.copies):
         total[pairs[2 * copy]] += spare[pairs[2 * copy + 1]]
 
@@ -69,7 +71,8 @@ def backward(work: Work, op: Record, deltas: Pointer, below: Pointer) -> None:
     clear(below, op.source_size)
     for pixel in range(0, op.pixels, _WINDOWS_AT_ONCE):
         count, errors = min(op.pixels - pixel, _WINDOWS_AT_ONCE), deltas + pixel * op.channels
-        product(errors, op.channels, 1, mirror, work.zeros, 0, windows, stride, count, op.channels, op.inputs)
+        operands = errors, op.channels, 1, mirror, work.zeros, 0, windows
+        multiply(Product(*operands, stride, count, op.channels, op.inputs))
         origins = work.tables + (op.origins + pixel)
         _add_windows(windows, stride, count, origins, op.lines, op.line, op.line_stride, below)
 

@@ -1,13 +1,14 @@
 """The dense layer: forward, backward, and learning its weights."""
 
-import numpy as np
-
 from ranvier.engine.codes import Rule
 from ranvier.engine.jit import kernel
-from ranvier.engine.matmul import add_to, fetching_product, product, sparse_product, transpose_strip
+from ranvier.engine.matmul import multiply, multiply_and_fetch
 from ranvier.engine.plan import INPUT
 from ranvier.engine.pointers import Pointer
+from ranvier.engine.rows import add_times, add_to, clear, transpose_strip
 from ranvier.engine.simd import lanes_of
+from ranvier.engine.skipping import sparse_product
+from ranvier.engine.tile import Product
 from ranvier.engine.updates import move
 from ranvier.engine.work import GRADIENT_ROWS, Record, Work
 
@@ -66,9 +67,8 @@ def forward(work: Work, op: Record, rows: Pointer, first: int, count: int, piece
             )
     else:
         source, right = _sources(work, op) + (first * op.source_stride + low), weights + low * stride
-        product(
-            source, op.source_stride, 1, right, start, start_row, out, stride, count, high - low, op.units
-        )
+        operands = source, op.source_stride, 1, right, start, start_row, out
+        multiply(Product(*operands, stride, count, high - low, op.units))
 
 
 @kernel
@@ -85,45 +85,35 @@ def backward(work: Work, op: Record, first: int, count: int) -> None:
         batch = work.settings.batch
         deltas = work.deltas + (op.target * batch + first * op.stride)
         out = work.deltas + (op.source * batch + first * op.source_stride)
-        mirror = work.mirror + op.mirror
-        product(
-            deltas, op.stride, 1, mirror, work.zeros, 0, out, op.source_stride, count, op.units, op.inputs
-        )
+        operands = deltas, op.stride, 1, work.mirror + op.mirror, work.zeros, 0, out
+        multiply(Product(*operands, op.source_stride, count, op.units, op.inputs))
 
 
 @kernel
 def _sparse_gradients(
     work: Work, op: Record, rows: Pointer, count: int, deltas: Pointer, low: int, height: int
 ) -> None:
-    """Sort the batch's entries for inputs `low` onwards into a bucket each, then sum each bucket."""
-    capacity = work.settings.batch | 1  # odd, to spread the buckets over the cache
-    sizes = work.bucket_indices + GRADIENT_ROWS * capacity
-    cursors = sizes + GRADIENT_ROWS
-    for bucket in range(height):
-        sizes[bucket] = 0
+    """For each entry of inputs `low` onwards, add its example's deltas times its value to its row."""
+    stride, cursors, upcoming = op.stride, work.cursors, work.cursors + count
+    clear(work.workspace, height * stride)
     for place in range(count):
-        begin, end = work.starts[rows[place]], work.starts[rows[place] + 1]
-        at = begin + cursors[place]
-        while at < end and work.indices[at] < low + height:
-            bucket = work.indices[at] - low
-            slot = bucket * capacity + sizes[bucket]
-            work.bucket_values[slot] = work.inputs[at]
-            work.bucket_indices[slot] = place
-            sizes[bucket] += 1
-            at += 1
-        cursors[place] = at - begin
-    for bucket in range(height):
-        values, places = work.bucket_values + bucket * capacity, work.bucket_indices + bucket * capacity
-        out = work.workspace + bucket * op.stride
-        sparse_product(values, places, np.int64(sizes[bucket]), deltas, op.stride, work.zeros, out, op.units)
+        if upcoming[place] < low + height:
+            begin, end = work.starts[rows[place]], work.starts[rows[place] + 1]
+            at = begin + cursors[place]
+            while at < end and work.indices[at] < low + height:
+                out = work.workspace + (work.indices[at] - low) * stride
+                add_times(out, deltas + place * stride, work.inputs + at, op.units)
+                at += 1
+            cursors[place], upcoming[place] = at - begin, work.indices[at] if at < end else op.inputs
 
 
 @kernel
 def _skip_inputs_below(work: Work, rows: Pointer, count: int, low: int) -> None:
     """Point each example's cursor at its first entry for input `low` or later."""
-    cursors = work.bucket_indices + GRADIENT_ROWS * ((work.settings.batch | 1) + 1)
     for place in range(count):
-        cursors[place] = _first_entry(work.starts, work.indices, rows[place], low) - work.starts[rows[place]]
+        row = rows[place]
+        work.cursors[place] = _first_entry(work.starts, work.indices, row, low) - work.starts[row]
+        work.cursors[count + place] = low
 
 
 @kernel
@@ -164,23 +154,9 @@ def learn(work: Work, op: Record, rows: Pointer, count: int, part: int, rate: fl
         elif count == 1:  # One example's gradient is its inputs times its deltas, with nothing to sum.
             gradients, factors, update_rows, update_columns = deltas, left, height, op.units
         else:
-            moved, plane = weights + low * stride, settings.weight_plane
-            fetching_product(
-                left,
-                1,
-                left_step,
-                deltas,
-                work.zeros,
-                0,
-                gradients,
-                stride,
-                height,
-                count,
-                op.units,
-                moved,
-                height * stride,
-                plane,
-            )
+            operands = left, 1, left_step, deltas, work.zeros, 0, gradients
+            product = Product(*operands, stride, height, count, op.units)
+            multiply_and_fetch(product, weights + low * stride, settings.weight_plane)
         move(
             settings,
             weights + low * stride,

@@ -11,9 +11,9 @@ from ranvier.engine.codes import EMBEDDING_WIDTH, SQUASH_LIMIT, Basis
 from ranvier.engine.dense import share
 from ranvier.engine.elementary import cos_and_sin
 from ranvier.engine.jit import kernel
-from ranvier.engine.matmul import pad_row, trim_row
 from ranvier.engine.plan import EMBED, INPUT, SCALE, SELECT, UNIT_ROWS
 from ranvier.engine.pointers import Pointer
+from ranvier.engine.rows import pad_row, trim_row
 from ranvier.engine.simd import Address, Index, Variable, Vector, cases, emitted, loop
 from ranvier.engine.updates import move
 from ranvier.engine.work import Record, Work

@@ -40,8 +40,8 @@ def lanes(dtype: DTypeLike) -> int:
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two. One may be read past the end."""
     itemsize = np.dtype(dtype).itemsize
-    block = np.zeros(size + CACHE_LINE // itemsize, dtype)
+    block = np.zeros(size + 2 * CACHE_LINE // itemsize, dtype)
     start = -block.ctypes.data % CACHE_LINE // itemsize
     return block[start : start + size]

@@ -15,10 +15,10 @@ from ranvier.engine.examples import Inputs
 from ranvier.engine.host import CACHE_LINE, aligned_zeros
 from ranvier.engine.jit import kernel, reads, tuple_of, writes
 from ranvier.engine.maps import ACTIVATE_MAPS, CONVOLVE, MAP_OPERATION, PAD, Maps
-from ranvier.engine.matmul import clear, pad_row
 from ranvier.engine.pointers import Pointer, start_of
 from ranvier.engine.pooling import pool, unpool
 from ranvier.engine.randomness import draw
+from ranvier.engine.rows import clear, pad_row
 from ranvier.engine.simd import prefetch
 from ranvier.engine.warp import DISTORTION, distort, warp_memory
 from ranvier.engine.work import BACKWARD, LEARN, Work

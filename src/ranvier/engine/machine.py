@@ -35,19 +35,19 @@ def yield_core(anything: Index) -> None:
     call(anything.builder, "SwitchToThread" if os.name == "nt" else "sched_yield", I32)
 
 
-def over_root(numerator: Vector, square: Vector, offset: Vector) -> Vector:
-    """numerator / (sqrt(square) + offset). In float32 under AVX-512 it is right to 2 parts in 10,000.
+def inverse_root(square: Vector, offset: Vector) -> Vector:
+    """1 / (sqrt(square) + offset). In float32 under AVX-512 it is right to 2 parts in 10,000.
 
     Estimates take a third of the time of the exact root and quotient, which is most of an Adam step.
     """
     if VECTORS.width != 64 or square.bits != 32:
-        return numerator / (square.sqrt() + offset)
+        return 1 / (square.sqrt() + offset)
 
     def estimate(name: str, of: Vector) -> Vector:
         arguments = of.value, of.value, ir.IntType(16)(-1)
         return of.like(call(of.builder, f"llvm.x86.avx512.{name}14.ps.512", of.value.type, *arguments))
 
-    return numerator * estimate("rcp", estimate("rcp", estimate("rsqrt", square)) + offset)
+    return estimate("rcp", estimate("rcp", estimate("rsqrt", square)) + offset)
 
 
 def _mode_register(builder: ir.IRBuilder, instruction: str, value: ir.Value) -> ir.Value:

@@ -1,23 +1,24 @@
 """What is done to some places of a batch: gather their inputs, go forward, score, go back.
 
 Places `first` to `first + count` of the batch hold the examples numbered in `rows[first:]`.
+The passes are fused into the step loop: handing `Work` on would be a sixth of a small network's step.
 """
 
 from ranvier.engine import dense, embedding
 from ranvier.engine.activations import activate, apply_slopes, drop_out
-from ranvier.engine.jit import kernel
+from ranvier.engine.jit import fused
 from ranvier.engine.losses import score_strip
-from ranvier.engine.matmul import copy_turned, pad_row
 from ranvier.engine.plan import ACTIVATE, DENSE, EMBED, SCALE, TAKE_MAPS
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.randomness import draw
+from ranvier.engine.rows import copy_turned, pad_row
 from ranvier.engine.simd import lanes_of, prefetch
 from ranvier.engine.work import BACKWARD, Record, Work
 
 _LOOK_AHEAD = 16
 
 
-@kernel
+@fused
 def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows: int) -> None:
     """Gather one piece of the inputs, and take it through any product that comes first."""
     settings, head = work.settings, work.operations[0]
@@ -35,7 +36,7 @@ def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows:
         dense.forward(work, head, rows, first, count, piece, settings.pieces)
 
 
-@kernel
+@fused
 def score(work: Work, tail: Record, rows: Pointer, first: int, count: int, losses: Pointer) -> None:
     """Find losses and output deltas, a vector's worth of rows at a time: networks have few outputs."""
     settings, lanes, units, stride = work.settings, lanes_of(losses), tail.units, tail.stride
@@ -55,7 +56,7 @@ def score(work: Work, tail: Record, rows: Pointer, first: int, count: int, losse
         copy_turned(scores, lanes, units, height, work.deltas + at, stride)
 
 
-@kernel
+@fused
 def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None:
     """Go on from where `begin` left off."""
     settings = work.settings
@@ -80,7 +81,7 @@ def forward(work: Work, rows: Pointer, first: int, count: int, key: int) -> None
                 at += op.stride
 
 
-@kernel
+@fused
 def backward(work: Work, first: int, count: int) -> None:
     for index in range(work.n_operations - 1, -1, -1):
         op = work.operations[index]
@@ -93,7 +94,7 @@ def backward(work: Work, first: int, count: int) -> None:
             embedding.backward(work, op, first, count)
 
 
-@kernel
+@fused
 def learn(work: Work, rows: Pointer, count: int, part: int, rate: float, decay: float) -> None:
     """Move one part of every operation's weights, by the whole batch."""
     for index in range(work.n_operations):

@@ -8,6 +8,7 @@ import operator
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # For annotations: inside a kernel the value is a `PointerType`.
@@ -82,3 +83,13 @@ def pointer_at(_: Any, address: Any, item: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
     return pointer(address, item), emit
+
+
+@intrinsic(prefer_literal=True)
+def stack_integers(_: Any, count: Any) -> Any:
+    """Room for a constant number of 64-bit integers, which lasts until the calling kernel returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_value_type(types.int64), count.literal_value)
+
+    return PointerType(types.int64)(count), emit

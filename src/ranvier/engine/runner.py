@@ -78,7 +78,7 @@ class Tracer(Sweeper):
         return rows.reshape(-1, buffer.stride)[:, : buffer.units]
 
 
-class Learner:
+class Optimiser:
     """Holds weights and their moments, and changes them by an update rule."""
 
     def __init__(

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from ranvier.engine import cells, dense, passes
 from ranvier.engine.jit import kernel
-from ranvier.engine.matmul import clear, pad_row, product, trim_row
+from ranvier.engine.matmul import multiply
 from ranvier.engine.plan import CELL, DENSE, KEPT
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.randomness import draw
+from ranvier.engine.rows import clear, pad_row, trim_row
+from ranvier.engine.tile import Product
 from ranvier.engine.work import BACKWARD, Record, Work
 
 # So many sequences go through time together: enough to fill the product's tiles, and few for the cache.
@@ -83,9 +85,8 @@ def _recur(
         # A gated cell uses these sums at once, so every block's may lie in the same, cached places.
         carried = _buffer(work.values, work, loop.target, loop.stride, 0) if loop.has_bias else sums
         start, start_row = (weights + units * loop.stride, 0) if loop.has_bias else (sums, loop.stride)
-        product(
-            previous, stride, 1, weights, start, start_row, carried, loop.stride, count, units, loop.units
-        )
+        operands = previous, stride, 1, weights, start, start_row, carried
+        multiply(Product(*operands, loop.stride, count, units, loop.units))
         new = _buffer(work.values, work, cell.target, stride, first)
         following = _buffer(work.values, work, loop.source, stride, blocks[block - 1]) if block else new
         kept = _buffer(work.slopes, work, cell.weights, KEPT * stride, first)
@@ -133,19 +134,8 @@ def _recur_back(work: Work, loop: Record, cell: Record, blocks: Pointer, depth: 
             cell.units,
             cell.activation,
         )
-        product(
-            carried,
-            loop.stride,
-            1,
-            mirror,
-            earlier,
-            stride,
-            earlier,
-            stride,
-            n_earlier,
-            loop.units,
-            cell.units,
-        )
+        operands = carried, loop.stride, 1, mirror, earlier, stride, earlier
+        multiply(Product(*operands, stride, n_earlier, loop.units, cell.units))
 
 
 @kernel

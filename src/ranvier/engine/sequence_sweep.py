@@ -13,10 +13,10 @@ from ranvier.engine import dense, sequence_passes
 from ranvier.engine.board import finish_part, is_unwanted, take_part, wait_for_parts
 from ranvier.engine.jit import INTEGER, entry, kernel, reads, writes
 from ranvier.engine.machine import flush_denormals, restore_mode
-from ranvier.engine.matmul import add_to, clear, trim_row
 from ranvier.engine.plan import CELL, INPUT, OPERATION
 from ranvier.engine.pointers import Pointer, start_of
 from ranvier.engine.randomness import draw
+from ranvier.engine.rows import add_to, clear, trim_row
 from ranvier.engine.sequence_passes import GROUP, Lineup, length_of
 from ranvier.engine.simd import Address, Index, Variable, emitted, lanes_of, loop
 from ranvier.engine.updates import ADAM, adam_correction, move

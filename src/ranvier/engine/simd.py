@@ -8,10 +8,10 @@ resolved at compile time, and `loop`, `when` and `cases` are the run-time ones.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import types
@@ -56,6 +56,21 @@ class Index:
     def __mul__(self, other: Index | int) -> Index:
         return Index(self.builder, self.builder.mul(self.value, _integer(other)))
 
+    def __and__(self, other: Index) -> Index:
+        return Index(self.builder, self.builder.and_(self.value, other.value))
+
+    def __or__(self, other: Index) -> Index:
+        return Index(self.builder, self.builder.or_(self.value, other.value))
+
+    def __lshift__(self, other: Index | int) -> Index:
+        return Index(self.builder, self.builder.shl(self.value, _integer(other)))
+
+    def bit_count(self) -> Index:
+        return Index(self.builder, self.builder.ctpop(self.value))
+
+    def like(self, number: int) -> Index:
+        return Index(self.builder, I64(number))
+
     def __gt__(self, other: Index | int) -> Condition:
         return self.builder.icmp_signed(">", self.value, _integer(other))
 
@@ -73,7 +88,7 @@ class Vector:
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder, self.value = builder, value
         self.lanes: int = value.type.count
-        self.bits = 8 * VECTORS.width // self.lanes
+        self.bits = 64 if isinstance(value.type.element, ir.DoubleType) else 32
 
     def like(self, other: Vector | Index | float | ir.Value) -> Vector:
         """`other` as a vector of this type."""
@@ -125,11 +140,25 @@ class Vector:
     def is_number(self) -> Condition:
         return self.builder.fcmp_ordered("ord", self.value, self.value)
 
+    def is_nonzero(self) -> Condition:
+        """True for NaN too."""
+        return self.builder.fcmp_unordered("!=", self.value, self.like(0).value)
+
+    def nonzero_bits(self) -> Index:
+        """A bit for each lane that is not zero."""
+        bits = self.builder.bitcast(self.is_nonzero(), ir.IntType(self.lanes))
+        return Index(self.builder, self.builder.zext(bits, I64))
+
     def sqrt(self) -> Vector:
         return self._intrinsic("sqrt")
 
-    def _intrinsic(self, name: str) -> Vector:
-        return self.like(call(self.builder, f"llvm.{name}.{self.suffix}", self.value.type, self.value))
+    def plus_product(self, first: Vector, second: Vector) -> Vector:
+        """Of two products in a sum, LLVM may fuse either. This picks the one that is waited for."""
+        return first._intrinsic("fmuladd", second, self)
+
+    def _intrinsic(self, name: str, *others: Vector) -> Vector:
+        values = (each.value for each in (self, *others))
+        return self.like(call(self.builder, f"llvm.{name}.{self.suffix}", self.value.type, *values))
 
     @property
     def suffix(self) -> str:
@@ -146,10 +175,14 @@ class Vector:
     def at_most(self, high: Vector | float) -> Vector:
         return self.like(high).where(self > high, self)
 
-    def shuffle(self, other: Vector, picks: Iterable[int]) -> Vector:
+    def shuffle(self, other: Vector, picks: Sequence[int]) -> Vector:
         """The picked lanes of this vector and `other` laid end to end."""
-        order = ir.VectorType(I32, self.lanes)(list(picks))
+        order = ir.Constant(ir.VectorType(I32, len(picks)), list(picks))
         return self.like(self.builder.shuffle_vector(self.value, other.value, order))
+
+    def widened(self) -> Vector:
+        """Twice as long, and ending in zeros."""
+        return self.shuffle(self.like(0), range(2 * self.lanes))
 
     def first(self, count: Index) -> Condition:
         """True in the first `count` lanes."""
@@ -175,14 +208,16 @@ class Address:
         """A vector of zeros of the type stored here."""
         return Vector(self.builder, ir.VectorType(self.value.type.pointee, self.lanes)(None))
 
-    def _as_vectors(self) -> ir.Value:
-        return self.builder.bitcast(self.value, self.zero().value.type.as_pointer())
+    def _as_vectors(self, lanes: int = 0) -> ir.Value:
+        kind = ir.VectorType(self.value.type.pointee, lanes or self.lanes)
+        return self.builder.bitcast(self.value, kind.as_pointer())
 
-    def load(self) -> Vector:
-        return Vector(self.builder, self.builder.load(self._as_vectors(), align=4))
+    def load(self, lanes: int = 0) -> Vector:
+        """A whole vector, unless `lanes` says otherwise."""
+        return Vector(self.builder, self.builder.load(self._as_vectors(lanes), align=4))
 
-    def store(self, vector: Vector) -> None:
-        self.builder.store(vector.value, self._as_vectors(), align=4)
+    def store(self, vector: Vector | Index) -> None:
+        self.builder.store(vector.value, self._as_vectors(vector.value.type.count), align=4)
 
     def load_first(self, count: Index, fill: float) -> Vector:
         """Up to `count` numbers, then `fill`. Memory past them is not touched."""
@@ -196,16 +231,19 @@ class Address:
         arguments = vector.value, self._as_vectors(), I32(4), vector.first(count)
         call(self.builder, f"llvm.masked.store.{vector.suffix}.p0", ir.VoidType(), *arguments)
 
-    def load_one(self) -> Vector:
+    def load_one(self, lanes: int = 0) -> Vector:
         """The number here, in every lane."""
-        return Vector(self.builder, spread(self.builder, self.builder.load(self.value), self.lanes))
+        return Vector(self.builder, spread(self.builder, self.builder.load(self.value), lanes or self.lanes))
 
-    def store_one(self, vector: Vector) -> None:
-        """The first lane alone."""
-        self.builder.store(self.builder.extract_element(vector.value, I32(0)), self.value)
+    def store_one(self, number: Vector | Index) -> None:
+        """An integer, or the first lane alone."""
+        value = number.value
+        self.builder.store(
+            value if isinstance(number, Index) else self.builder.extract_element(value, I32(0)), self.value
+        )
 
     def load_index(self) -> Index:
-        """The 32-bit integer here."""
+        """The integer here."""
         return Index(self.builder, self.builder.sext(self.builder.load(self.value), I64))
 
     def prefetch(self, cache: int = 1) -> None:
@@ -214,20 +252,24 @@ class Address:
         call(self.builder, "llvm.prefetch.p0", ir.VoidType(), byte, I32(0), I32(4 - cache), I32(1))
 
 
-class Variable:
-    """A vector that changes from one turn of a `loop` to the next. It lives in a register."""
+Held = TypeVar("Held", Vector, Index)
 
-    def __init__(self, initial: Vector) -> None:
+
+class Variable(Generic[Held]):
+    """A value that changes from one turn of a `loop` to the next. It lives in a register."""
+
+    def __init__(self, initial: Held) -> None:
         self._builder = initial.builder
+        self._kind: type[Held] = type(initial)
         self._slot = cgutils.alloca_once_value(initial.builder, initial.value)
 
     @property
-    def value(self) -> Vector:
-        return Vector(self._builder, self._builder.load(self._slot))
+    def value(self) -> Held:
+        return self._kind(self._builder, self._builder.load(self._slot))
 
     @value.setter
-    def value(self, vector: Vector) -> None:
-        self._builder.store(vector.value, self._slot)
+    def value(self, new: Held) -> None:
+        self._builder.store(new.value, self._slot)
 
 
 @contextmanager
@@ -242,6 +284,15 @@ def loop(stop: Index, step: int = 1) -> Iterator[Index]:
     hints = ir.MDValue(module, [], name=str(len(module.metadata)))
     hints.operands = (hints, module.add_metadata(["llvm.loop.unroll.disable"]))
     body_end.terminator.set_metadata("llvm.loop", hints)
+
+
+@contextmanager
+def set_bits(bits: Index) -> Iterator[Index]:
+    """Run the block for the place of each bit that is set, lowest first."""
+    builder, rest = bits.builder, Variable(bits)
+    with loop(bits.bit_count()):
+        yield Index(builder, builder.cttz(rest.value.value, ir.IntType(1)(1)))
+        rest.value &= rest.value - 1
 
 
 @contextmanager
@@ -273,7 +324,9 @@ def emitted(function: Callable[..., Index | int | None]) -> Callable[..., Any]:
         kinds = signature.args[0]
         element = next((kind.dtype for kind in kinds if isinstance(kind, PointerType)), None)
 
-        def stand_in(kind: Any, value: ir.Value) -> Address | Index | Vector:
+        def stand_in(kind: Any, value: ir.Value) -> Any:
+            if isinstance(kind, types.BaseNamedTuple):
+                return kind.instance_class(*map(stand_in, kind, cgutils.unpack_tuple(builder, value)))
             if isinstance(kind, PointerType):
                 return Address(builder, value)
             if isinstance(kind, types.Float):

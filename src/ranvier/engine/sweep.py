@@ -16,10 +16,10 @@ from ranvier.engine import dense, image_passes, passes
 from ranvier.engine.board import finish_part, is_unwanted, take_part, wait_for_parts
 from ranvier.engine.jit import INTEGER, NOTHING, entry, reads, writes
 from ranvier.engine.machine import flush_denormals, restore_mode
-from ranvier.engine.matmul import trim_row
 from ranvier.engine.plan import OPERATION
 from ranvier.engine.pointers import start_of
 from ranvier.engine.randomness import draw
+from ranvier.engine.rows import trim_row
 from ranvier.engine.updates import ADAM, adam_correction
 from ranvier.engine.work import BACKWARD, LEARN, SCORE, SETTINGS, Work, lay_out
 

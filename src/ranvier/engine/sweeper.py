@@ -17,7 +17,7 @@ from ranvier.engine.trial import ThreadTrial
 from ranvier.engine.work import GRADIENT_ROWS, LEARN, SCORE, SETTINGS
 
 # Costs are in multiply-adds of one forward pass. A thread pays for itself above the first two.
-_COST_PER_THREAD_STEP = 250_000
+_COST_PER_THREAD_STEP = 200_000
 _COST_PER_THREAD_CALL = 2_000_000
 # A call returns to Python, where Ctrl-C is seen, within about a tenth of a second.
 COST_PER_CALL = 1_000_000_000
@@ -136,13 +136,12 @@ class Sweeper:
         limits.require_memory(copies * size * plan.dtype.itemsize, *self._batch_and_remedy())
         self._scratch = aligned_zeros(copies * size, plan.dtype)
         self._scratch[3 * self._plane + plan.widest :: size] = 1
-        buckets = (GRADIENT_ROWS + 1) * (batch + CACHE_LINE) if self.inputs.sparse and stage == LEARN else 0
-        buckets += -buckets % CACHE_LINE
-        floats = GRADIENT_ROWS * plan.widest + buckets if stage >= SCORE else 0
+        cursors = 2 * batch + CACHE_LINE if self.inputs.sparse and stage == LEARN else 0
+        floats = GRADIENT_ROWS * plan.widest if stage >= SCORE else 0
         return (
             self._scratch,
             aligned_zeros(self._threads * floats, plan.dtype).reshape(self._threads, floats),
-            np.empty((self._threads, buckets), np.int32),
+            np.empty((self._threads, cursors), np.int32),
         )
 
     def _batch_and_remedy(self) -> tuple[str, str]:

@@ -7,10 +7,10 @@ import numpy as np
 from ranvier.engine.codes import UnitRule
 from ranvier.engine.host import CACHE_LINE
 from ranvier.engine.jit import INTEGER, entry, fused, kernel, reads, writes
-from ranvier.engine.matmul import sparse_product
 from ranvier.engine.pointers import Pointer, start_of
 from ranvier.engine.randomness import shuffle
 from ranvier.engine.simd import Address, Index, Variable, Vector, call, emitted, lanes_of, loop, prefetch
+from ranvier.engine.skipping import sparse_product
 
 _ROSENBLATT, _DELTA, _POCKET, _AVERAGED = map(int, UnitRule)
 
@@ -73,7 +73,7 @@ class _Epoch(NamedTuple):
 def _across(vector: Vector) -> Vector:
     """The sum of the lanes, in each of them."""
     for bit in range(vector.lanes.bit_length() - 1):
-        vector += vector.shuffle(vector, (lane ^ 1 << bit for lane in range(vector.lanes)))
+        vector += vector.shuffle(vector, [lane ^ 1 << bit for lane in range(vector.lanes)])
     return vector
 
 

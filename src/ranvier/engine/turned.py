@@ -1,28 +1,13 @@
-"""Two forms of a dense layer for prediction. Both sum in the order of `matmul.product`, to the same bits.
+"""A dense layer for many rows, *turned*: each lane of a vector is a row, so none is idle in a narrow layer.
 
-Many rows are *turned*: each lane of a vector is a row, so no lane is idle however narrow a layer is.
-A few rows go one by one, and read only the weights of inputs that are not zero.
+It sums in the order of `tile.py`, to the same bits.
 """
-
-from llvmlite import ir
 
 from ranvier.engine.activations import relu
 from ranvier.engine.jit import kernel
-from ranvier.engine.matmul import TILE_HEIGHTS, TILE_VECTORS, next_height
 from ranvier.engine.pointers import Pointer
-from ranvier.engine.simd import (
-    I32,
-    I64,
-    Address,
-    Index,
-    Variable,
-    call,
-    cases,
-    emitted,
-    lanes_of,
-    loop,
-    spread,
-)
+from ranvier.engine.simd import Address, Index, Variable, cases, emitted, lanes_of, loop
+from ranvier.engine.tile import TILE_HEIGHTS, TILE_VECTORS, next_height
 
 
 @emitted
@@ -76,30 +61,3 @@ def turned_layer(
             _tile(weights + unit, stride, source + row, depth, target, batch, height, vectors, rectified)
             row += vectors * lanes
         unit += height
-
-
-@emitted
-def gather_nonzeros(row: Address, count: Index, values: Address, indices: Address) -> Index:
-    """List a padded row's values that are not zero, and their places. Both lists need a vector to spare."""
-    builder, lanes = row.builder, row.lanes
-    numbers, mask = ir.VectorType(I32, lanes), ir.IntType(lanes)
-    found = Index(builder, I64(0))
-    with builder.goto_entry_block():
-        slot = builder.alloca(I64)
-    builder.store(found.value, slot)
-    with loop(count, lanes) as at:
-        found, value = Index(builder, builder.load(slot)), (row + at).load()
-        kept = builder.and_(
-            builder.fcmp_unordered("!=", value.value, row.zero().value), value.first(count - at)
-        )
-        places = builder.add(
-            spread(builder, builder.trunc(at.value, I32), lanes), numbers(list(range(lanes)))
-        )
-        for vector, suffix, out in ((value.value, value.suffix, values), (places, f"v{lanes}i32", indices)):
-            name = f"llvm.experimental.vector.compress.{suffix}"
-            # With zeros for the other lanes, LLVM 22 aborts on a processor that lacks the instruction.
-            packed = call(builder, name, vector.type, vector, kept, vector.type(ir.Undefined))
-            builder.store(packed, builder.bitcast((out + found).value, vector.type.as_pointer()), align=4)
-        more = builder.zext(builder.ctpop(builder.bitcast(kept, mask)), I64)
-        builder.store(builder.add(found.value, more), slot)
-    return Index(builder, builder.load(slot))

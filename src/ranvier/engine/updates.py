@@ -4,7 +4,7 @@ import math
 
 from ranvier.engine.codes import Rule
 from ranvier.engine.jit import fused, kernel
-from ranvier.engine.machine import over_root
+from ranvier.engine.machine import inverse_root
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.simd import Address, Index, Vector, cases, emitted, loop, when
 from ranvier.engine.work import Record
@@ -55,22 +55,22 @@ def _update(
                 first.store(first.load() + summed * factor)
                 continue
             weight = place.load()
-            gradient = summed * (factor * share) + penalty * share * weight
+            gradient = (penalty * share * weight).plus_product(summed, factor * share)
             if rule is Rule.adam:
                 mean = beta_1 * first.load() + (1 - beta_1) * gradient
-                square = beta_2 * second.load() + (1 - beta_2) * gradient * gradient
+                square = (beta_2 * second.load()).plus_product((1 - beta_2) * gradient, gradient)
                 first.store(mean)
                 second.store(square)
-                step = over_root(rate * mean, square, epsilon)
+                step, size = rate * mean, inverse_root(square, epsilon)
             else:
-                step = beta_1 * first.load() + rate * gradient
+                step, size = beta_1 * first.load() + rate * gradient, rate.like(1)
                 first.store(step)
                 if rule is Rule.nesterov:
                     step = beta_1 * step + rate * gradient
-            change = step + decay * weight
-            place.store(weight - change)
+            place.store((weight - decay * weight).plus_product(-step, size))
             with when(paced):
-                place.store(weight - change * (place + plane * PACE).load())
+                pace = (place + plane * PACE).load()
+                place.store((weight - pace * decay * weight).plus_product(-(pace * step), size))
 
 
 @kernel

@@ -59,9 +59,8 @@ class Work(NamedTuple):
     batch_inputs: Pointer
     partial_sums: Pointer
     zeros: Pointer  # a row of them, then a single 1
-    workspace: Pointer  # this thread's own, as are the next two: for scoring, then for gradients
-    bucket_values: Pointer
-    bucket_indices: Pointer
+    workspace: Pointer  # this thread's own, as is the next: for scoring, then for gradients
+    cursors: Pointer  # for each sparse example the entries passed; then for each, the next one's input
     inputs: Pointer
     indices: Pointer
     starts: Pointer
@@ -73,7 +72,7 @@ class Work(NamedTuple):
 def lay_out(
     settings: Record, scratch: Pointer, first_stride: int, own_floats: Pointer, own_integers: Pointer
 ) -> tuple[Pointer, ...]:
-    """The fields of `Work` from `values` to `bucket_indices`. `first_stride` is the first operation's."""
+    """The fields of `Work` from `values` to `cursors`. `first_stride` is the first operation's."""
     zeros = scratch + 3 * settings.plane
     partial_sums = zeros + 2 * settings.widest
     return (
@@ -84,6 +83,5 @@ def lay_out(
         partial_sums,
         zeros,
         own_floats,
-        own_floats + GRADIENT_ROWS * settings.widest,
         own_integers,
     )

@@ -7,7 +7,7 @@ over the rows again, to warn or refuse. Commands use only those methods, and so 
 
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 
@@ -165,12 +165,14 @@ def _fill_apart(
     return met
 
 
-_PREPARED = WeakKeyDictionary[Predictor, Predictions]()
+# By `id`. Looking in a WeakKeyDictionary would be a tenth of the time for one row.
+_PREPARED: dict[int, Predictions] = {}
 
 
 def predictions_of(model: Predictor) -> Predictions:
     """Kept apart from the model, so that no pickle or copy takes addresses along."""
     try:
-        return _PREPARED[model]
+        return _PREPARED[id(model)]
     except KeyError:
-        return _PREPARED.setdefault(model, Predictions(model))
+        finalize(model, _PREPARED.pop, id(model), None)
+        return _PREPARED.setdefault(id(model), Predictions(model))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ranvier.engine.codes import Loss, Rule
 from ranvier.engine.examples import Examples
-from ranvier.engine.runner import Evaluator, Learner, Update
+from ranvier.engine.runner import Evaluator, Optimiser, Update
 from ranvier.solvers.gauss_newton import gauss_newton, loss_roots
 from ranvier.solvers.problem import Problem, Sample
 
@@ -28,9 +28,9 @@ def diagonal(problem: Problem, random: np.random.Generator) -> np.ndarray:
     directions[rows] = loss_roots(examples, rows, scores)(random.choice([-1, 1], scores.shape))
     groups = np.array_split(rows, min(_PROBES, rows.size))
     probing = Examples(examples.inputs, directions, Loss.linear)
-    learner = Learner(network.plan, probing, Update(Rule.accumulate), groups[0].size, problem.n_jobs)
-    learner.load(network.weights)
-    return learner.squared_gradients(groups).astype(float) * (problem.training.rows.size / rows.size)
+    optimiser = Optimiser(network.plan, probing, Update(Rule.accumulate), groups[0].size, problem.n_jobs)
+    optimiser.load(network.weights)
+    return optimiser.squared_gradients(groups).astype(float) * (problem.training.rows.size / rows.size)
 
 
 def full(problem: Problem, places: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ranvier.engine.codes import Rule
-from ranvier.engine.runner import Evaluator, Learner, Update
+from ranvier.engine.runner import Evaluator, Optimiser, Update
 from ranvier.solvers.problem import Problem
 
 # The cube root of float64's precision balances rounding against the error of a central difference.
@@ -15,7 +15,9 @@ class Objective:
 
     def __init__(self, problem: Problem, alpha: float) -> None:
         self.problem, self._training, plan = problem, problem.training, problem.network.plan
-        self._learner = Learner(plan, self._training.examples, Update(Rule.accumulate), None, problem.n_jobs)
+        self._optimiser = Optimiser(
+            plan, self._training.examples, Update(Rule.accumulate), None, problem.n_jobs
+        )
         self._evaluate = Evaluator(plan, self._training.examples, problem.n_jobs)
         self.penalties = problem.penalty_factors * (alpha / problem.weight_unit)
         self.free = slice(None) if problem.fixed is None else np.flatnonzero(~problem.fixed)
@@ -30,13 +32,13 @@ class Objective:
     def __call__(self, free: np.ndarray) -> tuple[float, np.ndarray]:
         """The objective and its gradient."""
         weights = self.weights(free)
-        loss, gradient = self._learner.gradient(weights, self._training.rows)
+        loss, gradient = self._optimiser.gradient(weights, self._training.rows)
         gradient += self.penalties * weights
         return self._total(loss, weights), gradient[self.free] / self._training.weight
 
     def value(self, free: np.ndarray) -> float:
         """The objective alone, at a third of the cost."""
-        weights, padded = self.weights(free), self._learner.planes[0]
+        weights, padded = self.weights(free), self._optimiser.planes[0]
         self.problem.network.plan.pad(weights, padded)
         return self._total(float(self._evaluate.losses(padded, self._training.rows).sum()), weights)
 

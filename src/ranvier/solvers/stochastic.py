@@ -7,7 +7,7 @@ import numpy as np
 from ranvier.engine.codes import Rule
 from ranvier.engine.examples import Examples
 from ranvier.engine.randomness import shuffled
-from ranvier.engine.runner import Learner, Update
+from ranvier.engine.runner import Optimiser, Update
 from ranvier.errors import InputError
 from ranvier.solvers.monitor import Monitor
 from ranvier.solvers.problem import Problem, Sample, Windows
@@ -56,14 +56,14 @@ class _Stepper:
         problem, recipe = self._problem, self._recipe
         examples = examples._replace(loss_parameter=problem.training.examples.loss_parameter)
         update = _update(recipe, recipe.alpha / problem.weight_unit)
-        self._learner = Learner(self._plan, examples, update, self._batch, problem.n_jobs)
-        self._learner.load(*planes)
+        self._optimiser = Optimiser(self._plan, examples, update, self._batch, problem.n_jobs)
+        self._optimiser.load(*planes)
         if problem.fixed is not None or problem.paces is not None:
             paces = np.ones(1) if problem.paces is None else problem.paces
-            self._learner.set_paces(paces if problem.fixed is None else paces * ~problem.fixed)
+            self._optimiser.set_paces(paces if problem.fixed is None else paces * ~problem.fixed)
 
     def moments(self) -> dict[str, np.ndarray]:
-        return dict(zip(_PLANES[1:], map(self._plan.flatten, self._learner.planes[1:]), strict=True))
+        return dict(zip(_PLANES[1:], map(self._plan.flatten, self._optimiser.planes[1:]), strict=True))
 
     def iterations(self) -> Iterator[tuple[float, np.ndarray]]:
         """The summed loss of each, and the weights after it. The caller records each before the next."""
@@ -73,13 +73,13 @@ class _Stepper:
             while True:
                 yield self._iterate(pieces)
         queue = _Queue(problem.training.rows, progress.epochs * self.size, progress.seed, recipe.shuffle)
-        most = self._learner.laps_at_once(self.size)
+        most = self._optimiser.laps_at_once(self.size)
         while True:
             if (laps := min(most, self._monitor.sure_iterations())) == 1:
                 yield self._iterate(iter([(problem.training.examples, queue.take(self.size))]))
                 continue
             orders, rates = queue.take(laps * self.size), epoch_rates(recipe, progress, self.steps, laps)
-            losses, snapshots = self._learner.train_laps(
+            losses, snapshots = self._optimiser.train_laps(
                 orders.reshape(laps, -1), rates, progress.steps, progress.seed
             )
             progress.steps += rates.size
@@ -93,13 +93,13 @@ class _Stepper:
         done, total = 0, 0.0
         while done < self.size:
             examples, order = next(pieces)
-            if examples.inputs is not self._learner.inputs:
-                self._learn_from(examples, map(self._plan.flatten, self._learner.planes))
+            if examples.inputs is not self._optimiser.inputs:
+                self._learn_from(examples, map(self._plan.flatten, self._optimiser.planes))
             due = rates[done // batch :][: -(-order.size // batch)]
-            losses = self._learner.train(order, due, progress.steps, progress.seed, held_back)
+            losses = self._optimiser.train(order, due, progress.steps, progress.seed, held_back)
             total += float(losses.sum(dtype=np.float64))
             progress.steps, done = progress.steps + due.size, done + order.size
-        return total, self._plan.flatten(self._learner.planes[0])
+        return total, self._plan.flatten(self._optimiser.planes[0])
 
 
 class _Queue:
