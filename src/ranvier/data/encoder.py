@@ -8,29 +8,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ranvier import limits
+from ranvier.data.input_writer import InputWriter
 from ranvier.data.raw import Raw, field_at, require_finite, summarise
 from ranvier.data.remarks import Remark, Tally
 from ranvier.data.scaling import Scaling, Summary
 from ranvier.data.schema import Column, Field, Schema
-from ranvier.data.sources import as_source, float_blocks, is_sparse, is_table
+from ranvier.data.sources import as_source, is_sparse, is_table
 from ranvier.engine import columns as kernels
 from ranvier.engine.examples import Inputs
-from ranvier.engine.team import TEAM
 from ranvier.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
     from ranvier.engine.answerer import Encoding
 
-# Sparse storage is quicker when there are this many inputs, of which at most the first share is filled.
-# Up to the second it is used where categories would make the inputs far larger than the table.
-_SPARSE_FROM_WIDTH = 64
-_SPARSE_BELOW_SHARE, _SPREAD_SPARSE_BELOW_SHARE = 0.04, 0.3
 # A value is far out when it lies this many times the training range beyond it. A rarely filled
 # column shows little of its range in training.
 _FAR_OUT = 5
 _FAR_OUT_IF_RARE = 300
 _RARE_BELOW_SHARE = 0.05
-_VALUES_PER_THREAD = 2**22
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -183,11 +178,6 @@ class Encoder:
         return np.concatenate([[0], np.maximum(self._levels, 1).cumsum()])
 
     @cached_property
-    def _destinations(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the kernels: where each field and flag starts among the inputs, and whether it is a code."""
-        return self._places[:-1].astype(np.int32), self._levels > 0
-
-    @cached_property
     def _recipe(self) -> np.ndarray:
         scaling, summary = self.scaling, self.scaling.summary
         with np.errstate(over="ignore", invalid="ignore"):
@@ -203,21 +193,22 @@ class Encoder:
         return recipe
 
     @cached_property
-    def _filled_per_row(self) -> float:
+    def _writer(self) -> InputWriter:
         always = (self._levels[: self.scaling.centre.size] > 0) | (self.scaling.centre != 0)
-        return float(np.where(always, 1, self.scaling.summary.nonzero_share).sum() + self.flagged.size)
+        filled = float(np.where(always, 1, self.scaling.summary.nonzero_share).sum() + self.flagged.size)
+        starts, n_made = self._places[:-1].astype(np.int32), int(self._places[-1])
+        return InputWriter(self._recipe, starts, self._levels > 0, self.flagged, n_made, filled)
 
     def encoding(self) -> "Encoding":
         """All that `encode` does, for a kernel that goes on to the answers."""
         from ranvier.engine.answerer import Encoding
 
-        n_made = int(self._places[-1])
-        destinations = np.full(n_made, -1)
+        writer = self._writer
+        destinations = np.full(writer.n_inputs, -1)
         destinations[self._chosen] = np.arange(self.n_inputs)
         recipe = np.vstack([self._recipe[:, : self.scaling.centre.size], ~self.scaling.summary.has_blanks])
-        return Encoding(
-            recipe, self.flagged, *self._destinations, destinations, self._filled_per_row / n_made
-        )
+        share = writer.filled_per_row / writer.n_inputs
+        return Encoding(recipe, self.flagged, writer.places, writer.is_code, destinations, share)
 
     def read(self, X: Any, reader: str = "the model") -> Raw:
         """Read new rows the way the training rows were read. `reader` is for the error message."""
@@ -234,14 +225,7 @@ class Encoder:
         """The network's inputs. Warns once for each column with a value unlike any in training."""
         if self.kept is not None:
             return self._encode_kept(raw, dtype, n_jobs)
-        seen, width = np.zeros(self._levels.size, np.int64), self.n_inputs
-        share = _SPREAD_SPARSE_BELOW_SHARE if width > 2 * seen.size else _SPARSE_BELOW_SHARE
-        if is_sparse(raw.values):
-            inputs = self._encode_sparse(raw.values, dtype, seen)
-        elif width >= _SPARSE_FROM_WIDTH and self._filled_per_row < share * width:
-            inputs = self._compress_rows(raw, dtype, seen, n_jobs)
-        else:
-            inputs = self._encode_rows(raw, dtype, seen, n_jobs)
+        inputs, seen = self._writer.write(raw, dtype, n_jobs)
         if seen.any():
             self._report(raw, seen)
         return inputs
@@ -262,90 +246,6 @@ class Encoder:
     def _encode_kept(self, raw: Raw, dtype: np.dtype, n_jobs: int | None) -> Inputs:
         used, encoder, places = self._narrowed
         return encoder.encode(raw.of_fields(used), dtype, n_jobs).of_columns(places)
-
-    def _require_room(self, n_rows: int, size: int) -> None:
-        limits.require_memory(
-            size, f"Encoding {n_rows:,} rows as {self.n_inputs:,} inputs", "Use fewer rows."
-        )
-
-    def _standardise(
-        self, block: np.ndarray, seen: np.ndarray, dtype: np.dtype, out: np.ndarray | None = None
-    ) -> np.ndarray:
-        """A column for each field, and then for each flag."""
-        if self.flagged.size:
-            block = np.hstack([block, np.isnan(block.take(self.flagged, axis=1))])
-        out = np.empty(block.shape, dtype) if out is None else out
-        kernels.standardise_rows[dtype](block, self._recipe, seen, out)
-        return out
-
-    def _encode_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray, n_jobs: int | None) -> Inputs:
-        self._require_room(raw.n_rows, raw.n_rows * self.n_inputs * dtype.itemsize)
-        matrix = np.zeros((raw.n_rows, self.n_inputs), dtype)
-        places, is_code = self._destinations
-        height = max(_VALUES_PER_THREAD // self.n_inputs, 1)
-
-        def fill(first: int) -> np.ndarray:
-            seen_here = np.zeros_like(seen)
-            for rows, block in float_blocks(raw.values, min(first + height, raw.n_rows), first):
-                if is_code.any():
-                    kernels.spread_rows[dtype](
-                        self._standardise(block, seen_here, dtype), places, is_code, matrix[rows]
-                    )
-                else:
-                    self._standardise(block, seen_here, dtype, matrix[rows])
-            return seen_here
-
-        # Much of the time goes on the first touch of fresh memory, which threads can share.
-        for seen_here in TEAM.map(fill, range(0, raw.n_rows, height), n_jobs):
-            seen |= seen_here
-        return Inputs.dense(matrix)
-
-    def _compress_rows(self, raw: Raw, dtype: np.dtype, seen: np.ndarray, n_jobs: int | None) -> Inputs:
-        size = int(raw.n_rows * self._filled_per_row) + 1
-        self._require_room(raw.n_rows, size * (dtype.itemsize + 4))
-        places, is_code = self._destinations
-        height = max(_VALUES_PER_THREAD // places.size, 1)
-
-        def compress(first: int) -> tuple[np.ndarray, ...]:
-            count, seen_here = min(height, raw.n_rows - first), np.zeros_like(seen)
-            # Room that is never touched costs nothing.
-            values, indices = np.empty(count * places.size, dtype), np.empty(count * places.size, np.int32)
-            starts = np.zeros(count + 1, np.int64)
-            for rows, block in float_blocks(raw.values, first + count, first):
-                standard, onward = self._standardise(block, seen_here, dtype), starts[rows.start - first :]
-                kernels.compress_rows[dtype](standard, places, is_code, values, indices, onward)
-            return values[: starts[-1]], indices[: starts[-1]], starts[1:], seen_here
-
-        values, indices, starts = np.empty(size, dtype), np.empty(size, np.int32), [np.zeros(1, np.int64)]
-        for more, more_indices, ends, seen_here in TEAM.map(compress, range(0, raw.n_rows, height), n_jobs):
-            span = slice(starts[-1][-1], starts[-1][-1] + more.size)
-            if span.stop > values.size:
-                for array in (values, indices):
-                    array.resize(span.stop + span.stop // 4, refcheck=False)
-            values[span], indices[span] = more, more_indices
-            starts.append(span.start + ends)
-            seen |= seen_here
-        end = starts[-1][-1]
-        return Inputs((raw.n_rows, self.n_inputs), values[:end], indices[:end], np.concatenate(starts))
-
-    def _encode_sparse(self, matrix: Any, dtype: np.dtype, seen: np.ndarray) -> Inputs:
-        from scipy import sparse
-
-        n_rows = matrix.shape[0]
-        if self.flagged.size:
-            flags = matrix[:, self.flagged]
-            flags.data = np.isnan(flags.data).astype(float)
-            matrix = sparse.hstack([matrix, flags], format="csr").sorted_indices()
-        if (centred := np.flatnonzero(self.scaling.centre)).size:
-            # The zeros of a centred column do not stay zero, so they need entries.
-            entries = matrix.tocoo()
-            rows = np.concatenate([entries.row, np.repeat(np.arange(n_rows), centred.size)])
-            columns = np.concatenate([entries.col, np.tile(centred, n_rows)])
-            data = np.pad(entries.data, (0, n_rows * centred.size))
-            matrix = sparse.csr_array((data, (rows, columns)), shape=matrix.shape)
-        indices, values = matrix.indices.astype(np.int32, copy=False), np.empty(matrix.nnz, dtype)
-        kernels.standardise_entries[dtype](matrix.data, indices, self._recipe, seen, values)
-        return Inputs(matrix.shape, values, indices, matrix.indptr.astype(np.int64))
 
     def _report(self, raw: Raw, seen: np.ndarray) -> None:
         summary, told = self.scaling.summary, set[str]()
