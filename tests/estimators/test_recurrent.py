@@ -414,6 +414,12 @@ def test_copies_of_a_sequence_are_held_out_together():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(60, 4, 6)), random.permutation(np.arange(60) % 2)
     X, y = np.tile(X, (6, 1, 1)), np.tile(y, 6)
-    model = RecurrentClassifier(n_networks=1, max_iter=15, random_state=0).fit(X, y)
+    model = RecurrentClassifier(n_networks=1, max_iter=15, early_stopping=True, random_state=0).fit(X, y)
     assert model.loss_curve_[-1] < 0.1  # It knows the labels by heart, which tells nothing of others.
     assert model.validation_scores_[-1] < 0.85
+
+
+def test_a_few_sequences_are_all_learned_however_often_they_are_repeated():
+    texts, labels = ["abcabcabca", "cbacbacbac", "aabbccaabb", "ccbbaaccbb"], [0, 1, 0, 1]
+    model = RecurrentClassifier(8, max_iter=25, n_networks=1, random_state=0).fit(texts * 50, labels * 50)
+    assert model.predict(texts).tolist() == labels

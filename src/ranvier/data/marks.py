@@ -21,4 +21,6 @@ def spreads(truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
     cells = ~np.isnan(truth) * weights[:, None]
     totals = cells.sum(axis=0)
     means = (cells * np.nan_to_num(truth)).sum(axis=0) / np.where(totals > 0, totals, 1)
-    return (cells * squared_errors(means, truth)).sum(axis=0)
+    # A constant's mean may be a rounding away from it.
+    varies = np.fmax.reduce(truth, initial=-np.inf) > np.fmin.reduce(truth, initial=np.inf)
+    return (cells * squared_errors(means, truth)).sum(axis=0) * varies

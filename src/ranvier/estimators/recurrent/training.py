@@ -51,7 +51,8 @@ def train(
         random = np.random.default_rng([seed, _HOLD_OUT, number])
         return lesson.held_out(copies, are_classes, options.validation_fraction, number, random)
 
-    holds_out = validation is None and _holds_out(options, held_out, are_classes)
+    is_original = (copies == np.arange(copies.size))[lesson.owners]
+    holds_out = validation is None and _holds_out(options, held_out, is_original, are_classes)
     count = int(options.n_networks or defaults.n_networks(lesson, holds_out))
     limits.require_at_most(count, limits.MAX_RECURRENT_NETWORKS, "networks", "Lower n_networks.")
     limits.require_at_most(
@@ -79,10 +80,13 @@ def train(
 
 
 def _holds_out(
-    options: "RecurrentEstimator", held_out: Callable[[int], np.ndarray], are_classes: bool
+    options: "RecurrentEstimator",
+    held_out: Callable[[int], np.ndarray],
+    is_original: np.ndarray,
+    are_classes: bool,
 ) -> bool:
-    if options.early_stopping == "auto":
-        return bool(held_out(0).sum() >= defaults.fewest_held(are_classes))
+    if options.early_stopping == "auto":  # Copies are no more evidence than their original.
+        return bool(held_out(0)[is_original].sum() >= defaults.fewest_held(are_classes))
     if options.early_stopping and not held_out(0).any():
         raise InputError(
             "There is too little to hold any out. Raise validation_fraction, or set early_stopping=False."
