@@ -35,7 +35,7 @@ _SMALLEST_PART, _LARGEST_PART = 8_000_000, 1_000_000_000
 _PARTS, _FULL_VECTOR = 16, 16
 _COST_PER_ROW, _COST_PER_VALUE = 300, 30
 # Below this share of filled inputs, skipping the others beats turning them.
-_SPARSE_BELOW_SHARE = 0.3
+_SKIP_BELOW_SHARE = 0.3
 # So does skipping the zeros that ReLU leaves, in a layer wider than this.
 _MOST_TURNED_VECTORS = 4
 
@@ -135,7 +135,7 @@ class TableAnswerer(Answerer):
     def __init__(self, encoding: Encoding, members: Sequence[Member], decoding: Decoding) -> None:
         plan, n_fields = members[0].plan, encoding.recipe.shape[1]
         super().__init__(
-            members, decoding, encoding.filled_share < _SPARSE_BELOW_SHARE, _COST_PER_VALUE * n_fields
+            members, decoding, encoding.filled_share < _SKIP_BELOW_SHARE, _COST_PER_VALUE * n_fields
         )
         self._kernel, self._like, model = _unchecked(answer[plan.dtype]), np.empty(0, plan.dtype), self._model
         model["fields"], model["field_stride"] = n_fields, plan.padded(n_fields)

@@ -1,7 +1,7 @@
 """The convolution: a dense layer on every window of an image, which reads the windows where they lie."""
 
 from ranvier.engine.codes import Rule
-from ranvier.engine.dense import reflect_rows, share
+from ranvier.engine.dense import reflect_rows
 from ranvier.engine.jit import kernel
 from ranvier.engine.matmul import gathered_product, multiply
 from ranvier.engine.pointers import Pointer
@@ -9,7 +9,7 @@ from ranvier.engine.rows import add_to, clear
 from ranvier.engine.simd import Address, Index, emitted, lanes_of, loop
 from ranvier.engine.tile import TILE_ROWS, Product
 from ranvier.engine.updates import move
-from ranvier.engine.work import Record, Work
+from ranvier.engine.work import Record, Work, share
 
 _ACCUMULATE = int(Rule.accumulate)
 # The errors of this many windows are found at a time, so that they stay in the nearest cache.

@@ -10,7 +10,7 @@ from ranvier.engine.simd import lanes_of
 from ranvier.engine.skipping import sparse_product
 from ranvier.engine.tile import Product
 from ranvier.engine.updates import move
-from ranvier.engine.work import GRADIENT_ROWS, Record, Work
+from ranvier.engine.work import GRADIENT_ROWS, Record, Work, share
 
 _ACCUMULATE = int(Rule.accumulate)
 
@@ -18,16 +18,6 @@ _ACCUMULATE = int(Rule.accumulate)
 @kernel
 def _sources(work: Work, op: Record) -> Pointer:
     return work.batch_inputs if op.source == INPUT else work.values + op.source * work.settings.batch
-
-
-@kernel
-def share(total: int, grain: int, part: int, parts: int) -> tuple[int, int]:
-    """Where one part of `total` things starts and ends, cut at multiples of `grain`."""
-    low, high = 0, total
-    if parts > 1:
-        grains = (total + grain - 1) // grain
-        low, high = grains * part // parts * grain, min(grains * (part + 1) // parts * grain, total)
-    return low, high
 
 
 @kernel

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from ranvier.engine.activations import ValueAndSlope
 from ranvier.engine.codes import EMBEDDING_WIDTH, SQUASH_LIMIT, Basis
-from ranvier.engine.dense import share
 from ranvier.engine.elementary import cos_and_sin
 from ranvier.engine.jit import kernel
 from ranvier.engine.plan import EMBED, INPUT, SCALE, SELECT, UNIT_ROWS
@@ -16,7 +15,7 @@ from ranvier.engine.pointers import Pointer
 from ranvier.engine.rows import pad_row, trim_row
 from ranvier.engine.simd import Address, Index, Variable, Vector, cases, emitted, loop
 from ranvier.engine.updates import move
-from ranvier.engine.work import Record, Work
+from ranvier.engine.work import Record, Work, share
 
 _FREQUENCY, _PHASE, _MIX = range(3)
 # Further out the squashed value no longer changes, and its square could overflow.

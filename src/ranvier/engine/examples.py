@@ -49,6 +49,14 @@ class Inputs(NamedTuple):
         return cls((matrix.shape[0], matrix.shape[1]), matrix.ravel())
 
     @classmethod
+    def of(cls, matrix: Any) -> "Inputs":
+        """From what `matrix` gives."""
+        if isinstance(matrix, np.ndarray):
+            return cls.dense(matrix)
+        indices, starts = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
+        return cls(matrix.shape, matrix.data, indices, starts)
+
+    @classmethod
     def images(cls, images: np.ndarray, pixels: Pixels | None = None) -> "Inputs":
         """Of shape (n, height, width, channels), and by default taken as they are."""
         pixels = pixels or Pixels(np.zeros(images.shape[3]), np.ones(images.shape[3]))
@@ -93,11 +101,7 @@ class Inputs(NamedTuple):
         """Some columns, in rising order."""
         if columns.size == self.shape[1]:
             return self
-        if not self.sparse:
-            return Inputs.dense(self.matrix().take(columns, axis=1))
-        matrix = self.matrix()[:, columns]
-        indices, starts = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
-        return Inputs(matrix.shape, matrix.data, indices, starts)
+        return Inputs.of(self.matrix()[:, columns] if self.sparse else self.matrix().take(columns, axis=1))
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Some rows, as a dense matrix."""

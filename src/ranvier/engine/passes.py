@@ -13,7 +13,7 @@ from ranvier.engine.pointers import Pointer
 from ranvier.engine.randomness import draw
 from ranvier.engine.rows import copy_turned, pad_row
 from ranvier.engine.simd import lanes_of, prefetch
-from ranvier.engine.work import BACKWARD, Record, Work
+from ranvier.engine.work import BACKWARD, Record, Work, share
 
 _LOOK_AHEAD = 16
 
@@ -23,7 +23,7 @@ def begin(work: Work, rows: Pointer, first: int, count: int, piece: int, n_rows:
     """Gather one piece of the inputs, and take it through any product that comes first."""
     settings, head = work.settings, work.operations[0]
     width, stride, is_product = settings.width, head.source_stride, head.kind == DENSE
-    low, high = dense.share(width, lanes_of(work.weights), piece, settings.pieces)
+    low, high = share(width, lanes_of(work.weights), piece, settings.pieces)
     for place in range(first, first + count):
         coming = rows[min(place + _LOOK_AHEAD, n_rows - 1)]
         prefetch(work.targets + coming * settings.target_columns)

@@ -20,7 +20,7 @@ from ranvier.engine.rows import add_to, clear, trim_row
 from ranvier.engine.sequence_passes import GROUP, Lineup, length_of
 from ranvier.engine.simd import Address, Index, Variable, emitted, lanes_of, loop
 from ranvier.engine.updates import ADAM, adam_correction, move
-from ranvier.engine.work import BACKWARD, LEARN, SCORE, SETTINGS, Record, Work, lay_out
+from ranvier.engine.work import BACKWARD, LEARN, SCORE, SETTINGS, Record, Work, lay_out, share
 
 COURSE = np.dtype(
     [
@@ -187,7 +187,7 @@ def sequence_sweep(
                 shard = (thread + turn) % shards
                 if not take_part(board, shard, ticket):
                     continue
-                first, end = dense.share(size, 1, shard, shards)
+                first, end = share(size, 1, shard, shards)
                 while phase == 0 and first < end:
                     count = min(end - first, GROUP)
                     sequence_passes.rank(members, bounds, order, begin + first, count)

@@ -25,6 +25,8 @@ from ranvier.engine.simd import (
 from ranvier.engine.tile import CACHED_NUMBERS, Product, block_of, emit_rows, emit_tile, next_width
 
 _VECTORS = 8
+# A lone row reads each weight once, and does so faster in longer runs.
+_LONE_VECTORS = VECTORS.registers // 2
 # A row's terms are marked in the bits of one integer. A span of a tile's width fits the first cache.
 _BITS, _MARKED_ROWS = 64, 256
 _SPAN = 48 if VECTORS.width == 64 else _BITS
@@ -120,7 +122,7 @@ def _marked_tiles(
     block: Product, marks: Address, vectors: Index, coming: Address, coming_rows: Index
 ) -> None:
     lanes = block.out.lanes
-    for width in cases(vectors, range(1, _VECTORS + 1)):
+    for width in cases(vectors, sorted({*range(1, _VECTORS + 1), _LONE_VECTORS})):
         with loop(block.rows) as row:
             with when(coming_rows - row):
                 for offset in range(0, width * lanes, lanes * CACHE_LINE // VECTORS.width):
@@ -150,7 +152,10 @@ def multiply_skipping(product: Product, wanted: Pointer, plane: int) -> None:
                 coming_rows = min(depth - k - span, _SPAN)
             column = 0
             while column < columns:
-                vectors = next_width((columns - column + lanes - 1) // lanes, _VECTORS)
+                rest = (columns - column + lanes - 1) // lanes
+                vectors = (
+                    _LONE_VECTORS if height == 1 and rest >= _LONE_VECTORS else next_width(rest, _VECTORS)
+                )
                 block = block_of(strip, 0, 0, column, height, span)
                 _marked_tiles(block, marks, vectors, coming + column, coming_rows)
                 column += vectors * lanes

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ranvier.engine import dense, image_passes, passes
+from ranvier.engine import image_passes, passes
 from ranvier.engine.board import finish_part, is_unwanted, take_part, wait_for_parts
 from ranvier.engine.jit import INTEGER, NOTHING, entry, reads, writes
 from ranvier.engine.machine import flush_denormals, restore_mode
@@ -21,7 +21,7 @@ from ranvier.engine.pointers import start_of
 from ranvier.engine.randomness import draw
 from ranvier.engine.rows import trim_row
 from ranvier.engine.updates import ADAM, adam_correction
-from ranvier.engine.work import BACKWARD, LEARN, SCORE, SETTINGS, Work, lay_out
+from ranvier.engine.work import BACKWARD, LEARN, SCORE, SETTINGS, Work, lay_out, share
 
 _PIECES, _ROWS, _WEIGHTS = range(3)
 _FRESH_POWERS_EVERY = 64
@@ -113,7 +113,7 @@ def sweep(
                         continue
 
                 # In the first phase, each piece of each row is one item to share out.
-                first, end = dense.share(size * pieces if phase == _PIECES else size, grain, part, parts)
+                first, end = share(size * pieces if phase == _PIECES else size, grain, part, parts)
                 if phase == _PIECES or (phase == _ROWS and pieces == 1):
                     for piece in range(pieces):
                         top, bottom = max(first - piece * size, 0), min(end - piece * size, size)

@@ -1,7 +1,7 @@
 """The register tile that every product is made of.
 
-Each result is summed in the order of k whatever tile holds it, and a term that is left out is zero. So it
-depends neither on the form of product nor on how the rows were shared out.
+Each result is summed in the order of k whatever tile holds it, and a term that is left out is zero. So
+with finite operands it depends neither on the form of product nor on how the rows were shared out.
 """
 
 from collections.abc import Callable, Sequence

@@ -67,10 +67,10 @@ def _update(
                 first.store(step)
                 if rule is Rule.nesterov:
                     step = beta_1 * step + rate * gradient
-            place.store((weight - decay * weight).plus_product(-step, size))
+            change = (decay * weight).plus_product(step, size)
+            place.store(weight - change)
             with when(paced):
-                pace = (place + plane * PACE).load()
-                place.store((weight - pace * decay * weight).plus_product(-(pace * step), size))
+                place.store(weight - change * (place + plane * PACE).load())
 
 
 @kernel

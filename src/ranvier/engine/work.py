@@ -85,3 +85,13 @@ def lay_out(
         own_floats,
         own_integers,
     )
+
+
+@kernel
+def share(total: int, grain: int, part: int, parts: int) -> tuple[int, int]:
+    """Where one part of `total` things starts and ends, cut at multiples of `grain`."""
+    low, high = 0, total
+    if parts > 1:
+        grains = (total + grain - 1) // grain
+        low, high = grains * part // parts * grain, min(grains * (part + 1) // parts * grain, total)
+    return low, high

@@ -7,7 +7,7 @@ over the rows again, to warn or refuse. Commands use only those methods, and so 
 
 from functools import partial
 from typing import Any
-from weakref import finalize
+from weakref import ref
 
 import numpy as np
 
@@ -166,13 +166,13 @@ def _fill_apart(
 
 
 # By `id`. Looking in a WeakKeyDictionary would be a tenth of the time for one row.
-_PREPARED: dict[int, Predictions] = {}
+_PREPARED: dict[int, tuple[Predictions, ref]] = {}
 
 
 def predictions_of(model: Predictor) -> Predictions:
     """Kept apart from the model, so that no pickle or copy takes addresses along."""
     try:
-        return _PREPARED[id(model)]
+        return _PREPARED[id(model)][0]
     except KeyError:
-        finalize(model, _PREPARED.pop, id(model), None)
-        return _PREPARED.setdefault(id(model), Predictions(model))
+        forget = partial(_PREPARED.pop, id(model))  # `finalize` would stop acting as Python exits.
+        return _PREPARED.setdefault(id(model), (Predictions(model), ref(model, forget)))[0]

@@ -18,6 +18,7 @@ _FEWEST_PARTS = 5
 _MOST_HELD_ROWS, _MOST_HELD_SCORES = 20_000, 2_000_000
 # Relevance is judged on evenly spaced rows that hold about this many values.
 _SAMPLED_VALUES = 10_000_000
+_THIN_FROM_WIDTH, _THIN_BELOW_SHARE = 64, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,13 @@ class Table:
     def n_inputs(self) -> int:
         return self.examples.inputs.shape[1]
 
-    @property
+    @cached_property
     def filled_per_row(self) -> float:
-        return max(self.examples.inputs.values.size / self.groups.size, 1)
+        """All the inputs count, unless they are many and mostly zero."""
+        inputs = self.examples.inputs
+        filled = max(int(np.count_nonzero(inputs.values)) / self.groups.size, 1)
+        is_thin = self.n_inputs >= _THIN_FROM_WIDTH and filled < _THIN_BELOW_SHARE * self.n_inputs
+        return filled if inputs.sparse or is_thin else self.n_inputs
 
     @property
     def has_classes(self) -> bool:
@@ -102,12 +107,7 @@ class Table:
         return self.examples.inputs.matrix()
 
     def inputs(self, rows: np.ndarray) -> Inputs:
-        matrix = self._matrix[rows]
-        if not self.examples.inputs.sparse:
-            return Inputs.dense(matrix)
-        return Inputs(
-            matrix.shape, matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64)
-        )
+        return Inputs.of(self._matrix[rows])
 
     def values(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Some inputs of some rows, as a dense matrix."""
@@ -117,7 +117,8 @@ class Table:
 
     def relevance(self, rows: np.ndarray) -> np.ndarray:
         """How well each input, or its square, explains the targets of `rows`. Chance gives about 1."""
-        rows = rows[:: int(rows.size * (self.filled_per_row + self.n_outputs)) // _SAMPLED_VALUES + 1]
+        stored_per_row = self.examples.inputs.values.size / self.groups.size
+        rows = rows[:: int(rows.size * (stored_per_row + self.n_outputs)) // _SAMPLED_VALUES + 1]
         wanted = np.ma.masked_invalid(self.wanted(rows))
         wanted = (wanted - wanted.mean(axis=0)).filled(0)
         wanted /= np.sqrt((wanted**2).mean(axis=0).sum()) or 1
