@@ -114,14 +114,20 @@ def microseconds(step: float) -> str:
     return f"{step:,.{2 if step < 10 else 1 if step < 100 else 0}f}"
 
 
-def sgemm_rate() -> float:
-    """Multiply-adds a second in a large float32 product, on all cores."""
-    matrix, times = np.ones((3000, 3000), "f4"), []
-    for _ in range(5):
-        start = time.perf_counter()
-        matrix @ matrix
-        times.append(time.perf_counter() - start)
-    return len(matrix) ** 3 / min(times)
+def sgemm_rate() -> tuple[float, str]:
+    """Multiply-adds a second in a large float32 product on all cores, and the library that does most."""
+    import jax
+    import torch
+
+    matrix = np.random.default_rng(0).random((3000, 3000), "f4")
+    operands = {"NumPy": matrix, "PyTorch": torch.from_numpy(matrix), "JAX": jax.numpy.asarray(matrix)}
+    rates = []
+    for name, operand in operands.items():
+        for _ in range(5):
+            start = time.perf_counter()
+            jax.block_until_ready(operand @ operand)
+            rates.append((len(matrix) ** 3 / (time.perf_counter() - start), name))
+    return max(rates)
 
 
 def multiply_adds(job: Job) -> int:
@@ -131,7 +137,7 @@ def multiply_adds(job: Job) -> int:
 
 
 def main(data: Path) -> None:
-    peak = sgemm_rate()
+    peak, library = sgemm_rate()
     names = ["Network", "Batch", "Ranvier", *PEERS, "Lead", "Share of `sgemm`", "Fit: ours, fastest peer's"]
     print(f"| {' | '.join(names)} |\n|{'---|' * len(names)}")
     for note, job in jobs(data):
@@ -147,4 +153,4 @@ def main(data: Path) -> None:
             f"{ours[1]:.3f}, {fastest[1]:.3f}",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"\nIn this run a large `sgemm` reached {2 * peak / 1e9:.0f} GFLOP/s on all cores.")
+    print(f"\nIn this run the fastest large `sgemm`, {library}'s, reached {2 * peak / 1e9:.0f} GFLOP/s.")
