@@ -237,6 +237,17 @@ class Network:
         last[-1] += shifts
         return self.with_weights(flat)
 
+    def clipped(self, low: np.ndarray, high: np.ndarray) -> "Network":
+        """The network whose scores are this one's, cut off at these. It must have no skip connections."""
+        architecture, count = self.architecture, low.size
+        last = architecture.matrices(self.weights)[-1]
+        # The cut score is low + relu(score - low) - relu(score - high).
+        excesses = np.hstack([last, last])
+        excesses[-1] -= np.r_[low, high]
+        parts = self.weights[: -last.size], excesses, np.eye(count), -np.eye(count), low
+        layers = *architecture.layers[:-1], Dense(2 * count, "relu"), Dense(count)
+        return Network(replace(architecture, layers=layers), np.concatenate(parts, None, dtype=self.dtype))
+
     def outputs(self, inputs: Inputs, n_jobs: int | None = None) -> np.ndarray:
         """Raw scores, (rows, outputs). A row is a step of a sequence, or with `last_only` a whole one."""
         return Evaluator(self.plan, inputs, n_jobs)(self.padded, np.arange(inputs.n_examples))[0]

@@ -81,6 +81,13 @@ class Table:
             return np.bincount(targets[:, 0].astype(int), weights, self.n_outputs) / weights.sum()
         return weights @ np.nan_to_num(targets) / (weights @ ~np.isnan(targets)).clip(1e-300)
 
+    @cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each target's range, widened by half on either side."""
+        targets = self.examples.targets[self.rows]
+        low, high = np.fmin.reduce(targets, initial=0), np.fmax.reduce(targets, initial=0)
+        return low - (high - low) / 2, high + (high - low) / 2
+
     def weights(self, rows: np.ndarray) -> np.ndarray:
         weights = self.examples.weights
         return np.ones(rows.size) if weights is None else weights[rows].astype(float)

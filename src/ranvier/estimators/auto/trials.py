@@ -10,7 +10,7 @@ import numpy as np
 
 from ranvier.engine.runner import Evaluator
 from ranvier.engine.team import TEAM
-from ranvier.estimators.auto.kinds import Kind
+from ranvier.estimators.auto.kinds import Embedded, Kind
 from ranvier.estimators.auto.members import prepare
 from ranvier.estimators.auto.table import Table
 from ranvier.formats.checkpoint import Checkpoint
@@ -99,6 +99,9 @@ class Trials:
             progress.arrays = {"weights": network.weights, "held_scores": scores}
             checkpoint.save(progress)
         network = network.with_weights(network.weights.astype(np.float32))
+        if isinstance(kind, Embedded) and not table.has_classes:
+            # Units that barely stirred in training can answer an unusual row with a hundred deviations.
+            network, scores = network.clipped(*table.bounds), scores.clip(*table.bounds)
         n_run = len(progress.losses)
         return Trained(
             network,
