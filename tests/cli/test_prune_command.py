@@ -15,6 +15,7 @@ def test_a_model_is_pruned_shown_and_used(run, shop, fitted):
     said = run("prune net.rnv shop.csv -o small.rnv").stdout
     small = load("small.rnv")
     assert f"from 73 weights to {small.n_weights_}." in said
+    assert "pruned by obs" in said
     assert "40 held-out rows" in said
     assert small.n_weights_ < 20
     assert "pruned by obs" in run("show small.rnv").stdout

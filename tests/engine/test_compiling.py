@@ -50,7 +50,7 @@ def square(matrix, n):
     multiply(Product(at, n, 1, at, at, 0, at, n, n, n, n))
 
 (assembly,) = square.inspect_asm().values()  # It is never run, so this processor need not have them.
-print(max(re.findall(r"(?:mul|fmadd\\d+)ps.*%(.mm)", assembly)))
+print(*sorted(set(re.findall(r"(?:mul|fmadd\\d+)ps.*%(.mm)", assembly))))
 """
 SIDE_BY_SIDE = """
 import numpy as np
@@ -159,9 +159,11 @@ def test_each_processor_gets_its_own_vector_width(triple, features, expected):
 
 
 @pytest.mark.parametrize(
-    ("features", "register"), [("+avx,+avx2,+fma,+avx512f", "zmm"), ("+avx,+avx2,+fma", "ymm"), ("", "xmm")]
+    ("features", "registers"),
+    [("+avx,+avx2,+fma,+avx512f", ["ymm", "zmm"]), ("+avx,+avx2,+fma", ["xmm", "ymm"]), ("", ["xmm"])],
 )
 @pytest.mark.skipif(not TRIPLE.startswith("x86_64"), reason="It reads x86 assembly.")
-def test_the_product_is_compiled_to_the_widest_registers(copy, features, register):
+def test_the_product_is_compiled_to_the_widest_registers(copy, features, registers):
+    """A narrow layer takes those of half the width."""
     target = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
-    assert finish(start(copy, "-c", REGISTERS_OF_A_PRODUCT, **target))[0] == [register]
+    assert finish(start(copy, "-c", REGISTERS_OF_A_PRODUCT, **target))[0] == registers

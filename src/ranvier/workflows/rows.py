@@ -73,9 +73,9 @@ class Rows:
         """A number for each row's class; all 0 where the targets are numbers."""
         return self.places_in(self.labels) if self.labels else np.zeros(len(self), int)
 
-    def places_in(self, labels: Sequence[str]) -> np.ndarray:
-        """Of each row's class, or -1 for one that is not among the `labels`."""
-        places = self.y.to_series().cast(pl.Enum(labels), strict=False).to_physical()
+    def places_in(self, labels: Sequence[str], strict: bool = True) -> np.ndarray:
+        """Of each row's class. One that is not among the `labels` is an error if `strict`, and else -1."""
+        places = self.y.to_series().cast(pl.Enum(labels), strict=strict).to_physical()
         return places.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
     def numbers(self) -> dict[str, np.ndarray]:
@@ -84,7 +84,7 @@ class Rows:
 
     def as_columns(self, raw: Raw, labels: list[str]) -> list[np.ndarray]:
         """Their fields `raw` and then their targets, as `Stored` has them."""
-        return [*raw.values, *([self.places_in(labels)] if labels else self.numbers().values())]
+        return [*raw.values, *([self.places_in(labels, strict=False)] if labels else self.numbers().values())]
 
     def label_like(self, typed: str, option: str) -> str:
         """The class that the user means by `typed`."""
