@@ -32,6 +32,7 @@ def _features() -> str:
 
 TRIPLE = llvm.get_process_triple()
 VECTORS = vector_unit(TRIPLE, _features())
+VECTORS_PER_LINE = CACHE_LINE // VECTORS.width
 
 
 def lanes(dtype: DTypeLike) -> int:

@@ -1,6 +1,6 @@
 """The matrix product, and its form for an image's windows."""
 
-from ranvier.engine.host import CACHE_LINE, VECTORS
+from ranvier.engine.host import VECTORS_PER_LINE
 from ranvier.engine.jit import fused, kernel
 from ranvier.engine.pointers import Pointer
 from ranvier.engine.simd import Address, Index, cases, emitted, lanes_of, loop
@@ -20,7 +20,6 @@ from ranvier.engine.tile import (
 
 # This many rows of the right operand, one tile wide, stay in the nearest caches.
 DEPTH = 128
-_VECTORS_PER_LINE = CACHE_LINE // VECTORS.width
 
 
 @emitted
@@ -48,7 +47,7 @@ def multiply_and_fetch(product: Product, wanted: Pointer, plane: int) -> None:
         return
     right, stride, lanes = product.right, product.stride, lanes_of(product.right)
     rows, depth, columns = product.rows, product.depth, product.columns
-    line = lanes * _VECTORS_PER_LINE
+    line = lanes * VECTORS_PER_LINE
     is_large = depth * stride > CACHED_NUMBERS
     fetched = turn = column = 0
     while column < columns:

@@ -6,7 +6,7 @@ dense tile while the right operand stays in the first cache.
 
 from llvmlite import ir
 
-from ranvier.engine.host import CACHE_LINE, VECTORS
+from ranvier.engine.host import VECTORS, VECTORS_PER_LINE
 from ranvier.engine.jit import fused, kernel
 from ranvier.engine.pointers import Pointer, stack_integers
 from ranvier.engine.simd import (
@@ -125,7 +125,7 @@ def _marked_tiles(
     for width in cases(vectors, sorted({*range(1, _VECTORS + 1), _LONE_VECTORS})):
         with loop(block.rows) as row:
             with when(coming_rows - row):
-                for offset in range(0, width * lanes, lanes * CACHE_LINE // VECTORS.width):
+                for offset in range(0, width * lanes, lanes * VECTORS_PER_LINE):
                     (coming + row * block.stride + offset).prefetch(cache=2)
             emit_rows(block, [row], set_bits((marks + row).load_index()), width)
 

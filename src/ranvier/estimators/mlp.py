@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ranvier.data.links import Link
 from ranvier.data.scaling import Scaling
-from ranvier.data.targets import Classes, Coding, Decoder, Numbers, loss_through
+from ranvier.data.targets import Classes, Coding, Decoder, Numbers, loss_through, usual_loss
 from ranvier.engine.codes import Loss
 from ranvier.errors import InputError
 from ranvier.estimators import checks
@@ -83,7 +83,7 @@ class MLPClassifier(Classifier, Trainer):
             raise InputError(
                 f"Training cannot go on from {decoder.link} outputs with {self.loss}. Fit afresh."
             )
-        return LossChoice(Loss.logistic_squared if squared else Loss[decoder.link])
+        return LossChoice(Loss.logistic_squared if squared else usual_loss(decoder))
 
 
 @dataclass(repr=False, eq=False)

@@ -11,8 +11,7 @@ import numpy as np
 from ranvier.data.images.arrays import Images, as_images
 from ranvier.data.images.encoder import ImageEncoder, is_one_ink
 from ranvier.data.raw import Raw
-from ranvier.data.targets import Classes
-from ranvier.engine.codes import Loss
+from ranvier.data.targets import Classes, usual_loss
 from ranvier.engine.warp import Distortion
 from ranvier.errors import DataWarning, InputError
 from ranvier.estimators import checks
@@ -158,7 +157,7 @@ class ConvNetClassifier(Classifier):
             held = Dataset.of(raw.values, y_val, None, read_labels).with_target_order(decoder.names)
             validation = Part(Raw(held.X, len(held.X), None), decoder.encode(held.y), None)
         training = weigh_classes(self.class_weight, decoder, plain, plain)
-        loss = LossChoice(Loss[decoder.link], self.label_smoothing)
+        loss = LossChoice(usual_loss(decoder), self.label_smoothing)
         problem = build_problem(model, loss, training, validation, self.n_jobs)
 
         inputs, distortion = problem.training.examples.inputs, Distortion()

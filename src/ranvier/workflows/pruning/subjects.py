@@ -106,7 +106,7 @@ class Subject(ABC):
         if not isinstance(decoder, Classes):
             return part
         balance = part if training is data else Part(raw, decoder.encode(training.y), training.weights)
-        return weigh_classes(getattr(self.estimator, "class_weight", None), decoder, part, balance)
+        return weigh_classes(self.estimator._class_weight, decoder, part, balance)
 
     def judge(self, validation: Dataset, training: Dataset) -> Judge:
         model, part = self.model, self._part(self.raw(validation), validation, training)
